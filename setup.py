@@ -1,0 +1,24 @@
+from pathlib import Path
+
+from pybind11.setup_helpers import Pybind11Extension
+from setuptools import find_packages, setup
+
+
+def extension(name: str, folder: str) -> Pybind11Extension:
+    return Pybind11Extension(
+        name,
+        sorted(map(str, Path(folder).glob("*.cpp"))),
+        depends=sorted(map(str, Path(folder).glob("*.h"))),
+        cxx_std=17,
+        # A fused multiply-add would make decoded floats depend on the machine.
+        extra_compile_args=["-O3", "-ffp-contract=off", "-fno-math-errno", "-pthread"],
+        extra_link_args=["-pthread"],
+    )
+
+
+setup(
+    packages=sorted({*find_packages(include=["codec", "codec.*"]), "codec.kernels"}),
+    package_dir={"codec": "codec", "codec.kernels": "kernels"},
+    package_data={"": ["py.typed", "*.pyi", "*.safetensors"]},
+    ext_modules=[extension("codec._native", "csrc")],
+)
