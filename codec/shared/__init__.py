@@ -1,0 +1,1 @@
+"""What encoder and decoder compute alike, bit for bit, on every machine."""

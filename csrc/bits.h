@@ -1,0 +1,107 @@
+// Bit strings, most significant bit first.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+#include <utility>
+
+namespace codec {
+
+constexpr int kMaxWidth = 63;  // Every value fits a signed 64-bit integer.
+
+struct MalformedBits : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+inline int bit_length(uint64_t value) { return value ? 64 - __builtin_clzll(value) : 0; }
+
+inline void check_width(int64_t width) {
+  if (width < 0 || width > kMaxWidth) throw std::invalid_argument("a width must be 0 to 63 bits");
+}
+
+class BitWriter {
+ public:
+  void write(int64_t value, int64_t width) {
+    check_width(width);
+    if (value < 0 || value >> width) throw std::invalid_argument("a value exceeds its width");
+    while (width) {
+      if (size_ % 8 == 0) bytes_.push_back(0);
+      const int64_t room = 8 - size_ % 8, count = std::min(room, width);
+      width -= count;
+      bytes_.back() |= char(((value >> width) & ((1 << count) - 1)) << (room - count));
+      size_ += count;
+    }
+  }
+
+  void write_golomb(int64_t value, int64_t order) {
+    if (order < 0 || order >= kMaxWidth || value < 0 || value > INT64_MAX - (int64_t{1} << order))
+      throw std::invalid_argument("a value is out of the Exp-Golomb code's range");
+    const int64_t shifted = value + (int64_t{1} << order);
+    write(0, bit_length(shifted) - 1 - order);
+    write(shifted, bit_length(shifted));
+  }
+
+  void write_bytes(const std::string& bytes) {
+    for (const uint8_t byte : bytes) write(byte, 8);
+  }
+
+  // By value, so that a writer may be appended to itself.
+  void extend(BitWriter other) {
+    for (int64_t at = 0; at < other.size_; at += 8) {
+      const int64_t count = std::min<int64_t>(8, other.size_ - at);
+      write(uint8_t(other.bytes_[at / 8]) >> (8 - count), count);
+    }
+  }
+
+  int64_t size() const { return size_; }
+  const std::string& bytes() const { return bytes_; }
+
+ private:
+  std::string bytes_;
+  int64_t size_ = 0;
+};
+
+class BitReader {
+ public:
+  explicit BitReader(std::string bytes) : bytes_(std::move(bytes)) {}
+
+  int64_t read(int64_t width) {
+    check_width(width);
+    if (width > remaining()) throw MalformedBits("the data ends too early");
+    int64_t value = 0;
+    while (width) {
+      const int64_t left = 8 - position_ % 8, count = std::min(left, width);
+      const int byte = uint8_t(bytes_[position_ / 8]);
+      value = value << count | ((byte >> (left - count)) & ((1 << count) - 1));
+      width -= count;
+      position_ += count;
+    }
+    return value;
+  }
+
+  int64_t read_golomb(int64_t order) {
+    if (order < 0 || order >= kMaxWidth) throw std::invalid_argument("an order must be 0 to 62");
+    int64_t width = order;
+    while (!read(1))
+      if (++width == kMaxWidth) throw MalformedBits("a number in the data is too long");
+    return (int64_t{1} << width | read(width)) - (int64_t{1} << order);
+  }
+
+  std::string read_bytes(int64_t count) {
+    if (count < 0 || count > remaining() / 8) throw MalformedBits("the data ends too early");
+    std::string bytes(count, 0);
+    for (char& byte : bytes) byte = char(read(8));
+    return bytes;
+  }
+
+  int64_t position() const { return position_; }
+  int64_t remaining() const { return int64_t(bytes_.size()) * 8 - position_; }
+
+ private:
+  std::string bytes_;
+  int64_t position_ = 0;
+};
+
+}  // namespace codec
