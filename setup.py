@@ -20,5 +20,5 @@ setup(
     packages=sorted({*find_packages(include=["codec", "codec.*"]), "codec.kernels"}),
     package_dir={"codec": "codec", "codec.kernels": "kernels"},
     package_data={"": ["py.typed", "*.pyi", "*.safetensors"]},
-    ext_modules=[extension("codec._native", "csrc")],
+    ext_modules=[extension("codec._native", "csrc"), extension("codec._channels", "csrc/channels")],
 )

@@ -68,5 +68,7 @@ def read_key(path: StrPath) -> bytes:
     with Path(path).open(encoding="utf-8-sig", errors="replace") as file:
         text = file.read(1024).strip()
     if not re.fullmatch(r"[0-9a-fA-F]{64}", text):
-        raise ArgumentError(f"{path} is not a key file of 64 hex digits: make one with codec keygen")
+        raise ArgumentError(
+            f"{path} is not a key file of 64 hex digits: make one with codec keygen"
+        )
     return bytes.fromhex(text)

@@ -1,0 +1,136 @@
+"""`transmit` and `receive`: checks, choice of backend, and autograd over the fused kernels."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from numbers import Integral
+from typing import Any, Literal, get_args
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from codec.channels import cpu, reference
+from codec.channels.streams import Noise, Pad
+from codec.errors import ArgumentError
+from codec.extras import require
+
+Backend = Literal["auto", "reference", "cpu", "triton"]
+
+
+def transmit(
+    x: Tensor,
+    *,
+    private: int = 0,
+    pad: Pad | None = None,
+    noise: Noise | None = None,
+    normalise: bool = True,
+    backend: Backend = "auto",
+) -> Tensor:
+    """Turn codewords [B, M] into channel symbols, in one pass.
+
+    The last `private` symbols of a row are its private part. Each part of each row is scaled to
+    unit power on its own, `pad` makes the private part uniform, and `noise` is added to all.
+    """
+    _check_rows(x, private)
+    if pad is not None and private == 0:
+        raise ArgumentError("a pad needs private > 0: the number of symbols that it hides")
+    kernels = _kernels(x, backend)
+    if kernels is not None:
+        y: Tensor = _Transmit.apply(x.float(), kernels, int(private), normalise, pad, noise)  # type: ignore[no-untyped-call]
+        return y.to(x.dtype)
+    rows, public = len(x), x.shape[1] - private
+    parts = list(_widened(x).split([public, private], dim=1))
+    if normalise:
+        parts = [reference.unit_power(part) for part in parts]
+    if pad is not None:
+        parts[1] = reference.add_pad(parts[1], pad.words(rows, private).to(x.device))
+    y = torch.cat(parts, dim=1)
+    if noise is not None:
+        y = y + noise.std * reference.normals(noise, rows, public, private).to(y)
+    return y.to(x.dtype)
+
+
+def receive(y: Tensor, *, private: int, pad: Pad, backend: Backend = "auto") -> Tensor:
+    """Take the pad off the last `private` symbols of each row. Their noise comes out doubled."""
+    _check_rows(y, private)
+    kernels = _kernels(y, backend)
+    if kernels is not None:
+        x: Tensor = _Receive.apply(y.float(), kernels, int(private), pad)  # type: ignore[no-untyped-call]
+        return x.to(y.dtype)
+    public, padded = _widened(y).split([y.shape[1] - private, private], dim=1)
+    opened = reference.remove_pad(padded, pad.words(len(y), private).to(y.device))
+    return torch.cat([public, opened], dim=1).to(y.dtype)
+
+
+def _widened(x: Tensor) -> Tensor:
+    """Half floats cannot hold a 16-bit level."""
+    return x.to(torch.promote_types(x.dtype, torch.float32))
+
+
+def _check_rows(x: Tensor, private: int) -> None:
+    if not isinstance(x, Tensor) or x.ndim != 2 or not x.is_floating_point():
+        raise ArgumentError(
+            "symbols must be a real floating-point tensor of shape [batch, symbols]"
+        )
+    if not isinstance(private, Integral) or not 0 <= private <= x.shape[1]:
+        raise ArgumentError(f"private must be an integer from 0 to {x.shape[1]}, not {private!r}")
+
+
+def _kernels(x: Tensor, backend: Backend) -> Any:
+    """The module whose kernels serve `x`, or None for the reference."""
+    if backend not in get_args(Backend):
+        raise ArgumentError(f"backend must be one of {get_args(Backend)}, not {backend!r}")
+    if backend == "auto" and x.dtype != torch.float64:
+        if x.is_cpu:
+            backend = "cpu"
+        elif x.is_cuda and find_spec("triton"):
+            backend = "triton"
+    if backend == "cpu":
+        if not x.is_cpu:
+            raise ArgumentError(f'backend "cpu" cannot read a tensor on {x.device}')
+        return cpu
+    if backend == "triton":
+        require("triton", "triton")
+        return import_module("codec.kernels.transmit")
+    return None
+
+
+class _Transmit(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any,
+        x: Tensor,
+        kernels: Any,
+        private: int,
+        normalise: bool,
+        pad: Pad | None,
+        noise: Noise | None,
+    ) -> Tensor:
+        x = x.contiguous()
+        ctx.save_for_backward(x)
+        ctx.kernels, ctx.options = kernels, (private, normalise, pad is not None)
+        pad_state = pad.state(len(x), private) if pad else None
+        noise_state, std = (noise.state(), noise.std) if noise else (None, 0.0)
+        y: Tensor = kernels.transmit(x, private, normalise, pad_state, noise_state, std)
+        return y
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad_y: Tensor) -> tuple[Tensor | None, ...]:
+        (x,) = ctx.saved_tensors
+        grad_x = ctx.kernels.transmit_backward(x, grad_y.contiguous(), *ctx.options)
+        return grad_x, None, None, None, None, None
+
+
+class _Receive(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, y: Tensor, kernels: Any, private: int, pad: Pad) -> Tensor:
+        ctx.public = y.shape[1] - private
+        x: Tensor = kernels.receive(y.contiguous(), private, pad.state(len(y), private))
+        return x
+
+    @staticmethod
+    def backward(ctx: Any, grad_x: Tensor) -> tuple[Tensor | None, ...]:
+        slope = grad_x.new_ones(grad_x.shape[1])
+        slope[ctx.public :] = 1 / reference.PAD_GAIN
+        return grad_x * slope, None, None, None

@@ -1,0 +1,106 @@
+"""Channels as torch modules. Each call draws new noise; a seed repeats the whole sequence."""
+
+from numbers import Integral
+
+import torch
+from torch import Tensor, nn
+
+from codec.channels.fused import transmit
+from codec.channels.streams import Noise, Pad, check_index, noise_std
+from codec.errors import ArgumentError
+
+
+class Channel(nn.Module):
+    """A seeded channel for symbols [B, ...] of unit power.
+
+    With `seed=None` each call takes its seed from torch's generator, as dropout does.
+    """
+
+    def __init__(self, snr_db: float, *, seed: int | None = None) -> None:
+        super().__init__()
+        noise_std(snr_db)
+        if seed is not None:
+            check_index("seed", seed)
+        self.snr_db, self.seed, self.draws = snr_db, seed, 0
+
+    def send(self, code: Tensor, *, private: int = 0, pad: Pad | None = None) -> Tensor:
+        """Normalise and pad codewords as `transmit` does, and pass them through the channel."""
+        received: Tensor = self(transmit(code, private=private, pad=pad))
+        return received
+
+    def _noise(self, snr_db: float) -> Noise:
+        if self.seed is None:
+            return Noise(snr_db, int(torch.randint(2**63 - 1, ())))
+        self.draws += 1
+        return Noise(snr_db, self.seed, self.draws - 1)
+
+    def get_extra_state(self) -> Tensor:
+        return torch.tensor(self.draws)
+
+    def set_extra_state(self, state: Tensor) -> None:
+        self.draws = int(state)
+
+    def extra_repr(self) -> str:
+        return f"snr_db={self.snr_db}, seed={self.seed}"
+
+
+def _rows(x: Tensor) -> Tensor:
+    if not isinstance(x, Tensor) or not x.is_floating_point():
+        raise ArgumentError("symbols must be a real floating-point tensor")
+    return x.flatten(1) if x.ndim > 1 else x.reshape(1, x.numel())
+
+
+class AWGN(Channel):
+    """Additive white Gaussian noise."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return transmit(_rows(x), noise=self._noise(self.snr_db), normalise=False).reshape(x.shape)
+
+    def send(self, code: Tensor, *, private: int = 0, pad: Pad | None = None) -> Tensor:
+        return transmit(code, private=private, pad=pad, noise=self._noise(self.snr_db))
+
+
+class Rayleigh(Channel):
+    """Rayleigh fading as a receiver that knows the gain h sees it after equalising: x + n / |h|.
+
+    h is complex Gaussian with E|h|^2 = 1, so `snr_db` is the mean SNR. It stays the same for
+    `coherence` real symbols: by default a whole row, and 2 for one complex symbol.
+    """
+
+    def __init__(
+        self, snr_db: float, *, seed: int | None = None, coherence: int | None = None
+    ) -> None:
+        super().__init__(snr_db, seed=seed)
+        if coherence is not None and (not isinstance(coherence, Integral) or coherence < 1):
+            raise ArgumentError(f"coherence must be a positive integer or None, not {coherence!r}")
+        self.coherence = coherence
+
+    def forward(self, x: Tensor) -> Tensor:
+        rows, width = _rows(x).shape
+        span = max(1, min(self.coherence or width, width))
+        fades = -(-width // span)
+        zeros = torch.zeros(rows, width + 2 * fades, device=x.device)
+        normals = transmit(zeros, noise=self._noise(0.0), normalise=False)
+        power = normals[:, width:].reshape(rows, fades, 2).square().mean(dim=2).clamp_min(1e-12)
+        noise = normals[:, :width] * power.rsqrt().repeat_interleave(span, dim=1)[:, :width]
+        return x + (noise_std(self.snr_db) * noise).reshape(x.shape).to(x.dtype)
+
+
+class Wiretap(nn.Module):
+    """One sender and two independent channels: returns what Bob and what Eve receive."""
+
+    def __init__(
+        self,
+        bob_snr_db: float,
+        eve_snr_db: float,
+        *,
+        seed: int | None = None,
+        fading: bool = False,
+    ) -> None:
+        super().__init__()
+        kind = Rayleigh if fading else AWGN
+        self.bob = kind(bob_snr_db, seed=seed)
+        self.eve = kind(eve_snr_db, seed=None if seed is None else int(seed) ^ 0x9E3779B97F4A7C15)
+
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        return self.bob(x), self.eve(x)

@@ -1,0 +1,97 @@
+"""Where the pad and the noise come from: ChaCha states that every backend expands alike."""
+
+import math
+import struct
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+
+import numpy as np
+import torch
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms
+
+from codec.errors import ArgumentError
+from codec.keys import NONCE_BYTES, check_key, subkey
+
+State = tuple[int, ...]
+PAD_WORDS_PER_BLOCK = 32
+NORMALS_PER_BLOCK = 16
+_CHACHA_CONSTANT = b"expand 32-byte k"
+_MAX_SNR_DB = 200
+
+
+def noise_std(snr_db: float) -> float:
+    """The standard deviation of the noise on each real symbol of unit power."""
+    if not isinstance(snr_db, Real) or not snr_db >= -_MAX_SNR_DB:
+        raise ArgumentError(f"snr_db must be a number, -{_MAX_SNR_DB} or more, not {snr_db!r}")
+    return math.pow(10, -snr_db / 20)
+
+
+def capacity_bits(snr_db: float) -> float:
+    """The Gaussian channel's capacity per real symbol."""
+    variance = noise_std(snr_db) ** 2
+    return math.log2(1 + 1 / variance) / 2 if variance else math.inf
+
+
+def check_index(name: str, value: int) -> None:
+    if not isinstance(value, Integral) or not 0 <= value < 2**64:
+        raise ArgumentError(f"{name} must be an integer from 0 to 2**64 - 1, not {value!r}")
+
+
+@dataclass(frozen=True)
+class Pad:
+    """The keystream of a batch: row i uses the pad at `first_index + i`.
+
+    Never use a key, nonce and index twice: the two rows' difference would show.
+    """
+
+    key: bytes = field(repr=False)
+    nonce: bytes
+    first_index: int = 0
+
+    def __post_init__(self) -> None:
+        check_key(self.key)
+        if not isinstance(self.nonce, bytes | bytearray) or len(self.nonce) != NONCE_BYTES:
+            raise ArgumentError(f"a key needs a nonce of {NONCE_BYTES} bytes, new for each batch")
+        check_index("first_index", self.first_index)
+
+    def state(self, rows: int, width: int) -> State:
+        """The ChaCha20 state of the first block. Each row starts on a block of its own."""
+        blocks = -(-width // PAD_WORDS_PER_BLOCK)
+        first = int(self.first_index)
+        if (first + max(rows, 1)) * blocks > 2**32:
+            raise ArgumentError(
+                "first_index runs past the end of this nonce's pad: use a new nonce"
+            )
+        counter = struct.pack("<I", first * blocks)
+        secret = subkey(self.key, "channel pad")
+        return struct.unpack("<16I", _CHACHA_CONSTANT + secret + counter + self.nonce)
+
+    def words(self, rows: int, width: int) -> torch.Tensor:
+        """The 16-bit pad words as int32 [rows, width], straight from `cryptography`."""
+        state = struct.pack("<16I", *self.state(rows, width))
+        stride = width + -width % PAD_WORDS_PER_BLOCK
+        cipher = Cipher(algorithms.ChaCha20(state[16:48], state[48:]), mode=None)
+        stream = np.frombuffer(cipher.encryptor().update(bytes(2 * rows * stride)), "<u2")
+        return torch.from_numpy(stream.reshape(rows, stride)[:, :width].astype(np.int32))
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Gaussian noise at `snr_db`. Each pair of `seed` and `draw` gives independent noise."""
+
+    snr_db: float
+    seed: int = 0
+    draw: int = 0
+
+    def __post_init__(self) -> None:
+        noise_std(self.snr_db)
+        check_index("seed", self.seed)
+        check_index("draw", self.draw)
+
+    @property
+    def std(self) -> float:
+        return noise_std(self.snr_db)
+
+    def state(self) -> State:
+        """The ChaCha8 state of the first block: the seed is the key, the draw the nonce."""
+        return struct.unpack("<16I", _CHACHA_CONSTANT + struct.pack("<Q32xQ", self.seed, self.draw))
