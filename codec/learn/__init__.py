@@ -1,0 +1,38 @@
+"""What the learned codecs share: data sets, the training loop, checkpoints and attackers."""
+
+from codec.extras import require
+
+require("learn", "torch", "PIL", "safetensors", "tqdm")
+
+from codec.learn.attackers import SMALL, STRONG, Attacker, train_attacker  # noqa: E402
+from codec.learn.checkpoints import Checkpoint, load_checkpoint, save_checkpoint  # noqa: E402
+from codec.learn.datasets import Dataset, LabelledImages  # noqa: E402
+from codec.learn.folders import image_folder, utkface  # noqa: E402
+from codec.learn.images import read_image, write_image  # noqa: E402
+from codec.learn.metrics import Accuracy, psnr  # noqa: E402
+from codec.learn.mnist import colored_mnist, colored_mnist_dataset, read_mnist  # noqa: E402
+from codec.learn.training import Optimiser, Stage, fit  # noqa: E402
+
+__all__ = [
+    "SMALL",
+    "STRONG",
+    "Accuracy",
+    "Attacker",
+    "Checkpoint",
+    "Dataset",
+    "LabelledImages",
+    "Optimiser",
+    "Stage",
+    "colored_mnist",
+    "colored_mnist_dataset",
+    "fit",
+    "image_folder",
+    "load_checkpoint",
+    "psnr",
+    "read_image",
+    "read_mnist",
+    "save_checkpoint",
+    "train_attacker",
+    "utkface",
+    "write_image",
+]

@@ -1,0 +1,128 @@
+"""Data sets from folders of images, labelled by subfolder, by a CSV file or by UTKFace's names."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import torch
+
+from codec.errors import ArgumentError
+from codec.files import StrPath
+from codec.learn.datasets import Dataset, LabelledImages, hold_out
+from codec.learn.images import SUFFIXES, check_size, read_image, resize
+from codec.learn.label_csv import fold, read_labels
+
+MAX_CLASSES = 256
+MAX_DATASET_BYTES = 2**34
+UTKFACE_CLASSES = {
+    "age": ("under 40", "40 or over"),
+    "gender": ("male", "female"),
+    "race": ("white", "black", "asian", "indian", "other"),
+}
+_SPLITS = ("train", "test")
+
+
+def image_folder(
+    folder: StrPath,
+    *,
+    size: tuple[int, int] = (64, 64),
+    labels: StrPath | None = None,
+    column: str | None = None,
+) -> Dataset:
+    """Images stretched to `size` (height, width), labelled by subfolder or by the CSV `labels`.
+
+    `column` names the CSV's label column. Subfolders train/ and test/ give the split; without
+    them a tenth of the images is held out for testing.
+    """
+    root = Path(folder)
+    paths, files = _list_images(root)
+    if labels is not None:
+        named = read_labels(labels, paths, column)
+    elif column is not None:
+        raise ArgumentError("column names a column of a label CSV, but no CSV was given")
+    else:
+        depth = 1 if _is_split(paths) else 0
+        named = {path: fold(path.parts[depth]) for path in paths if len(path.parts) > depth + 1}
+    classes = tuple(sorted(set(named.values())))
+    if not 2 <= len(classes) <= MAX_CLASSES:
+        raise ArgumentError(
+            f"{labels or folder} gives {len(classes)} different labels, and 2 to {MAX_CLASSES} are"
+            " needed: put the images in one subfolder for each label, or name a label CSV"
+        )
+    return _load(root, named, classes, size, files)
+
+
+def utkface(folder: StrPath, *, size: tuple[int, int] = (64, 64), label: str = "race") -> Dataset:
+    """UTKFace, whose names start `age_gender_race_`. `label` is the one to keep private."""
+    if label not in UTKFACE_CLASSES:
+        raise ArgumentError(f"label must be one of {', '.join(UTKFACE_CLASSES)}, not {label!r}")
+    paths, files = _list_images(Path(folder))
+    classes, named = UTKFACE_CLASSES[label], {}
+    for path in paths:
+        if fields := re.match(r"(?P<age>\d+)_(?P<gender>[01])_(?P<race>[0-4])_", path.name):
+            value = int(fields[label])
+            named[path] = classes[value >= 40 if label == "age" else value]
+    if not named:
+        raise ArgumentError(f"{folder} has no image with a name like age_gender_race_time.jpg")
+    return _load(Path(folder), named, classes, size, files)
+
+
+def _list_images(root: Path) -> tuple[list[Path], int]:
+    """The images below `root` as sorted relative paths, and the number of all files."""
+    if not root.is_dir():
+        raise ArgumentError(f"{root} is not a folder")
+    files, seen = list[Path](), set[Path]()
+    for parent, subfolders, names in os.walk(root, followlinks=True):
+        subfolders.sort()
+        if (real := Path(parent).resolve()) in seen:  # a link that leads back
+            subfolders.clear()
+            continue
+        seen.add(real)
+        files += [Path(parent, name).relative_to(root) for name in names]
+    images = [
+        path
+        for path in sorted(files)
+        if path.suffix.lower() in SUFFIXES and not any(part[0] == "." for part in path.parts)
+    ]
+    if not images:
+        raise ArgumentError(f"{root} holds no images")
+    return images, len(files)
+
+
+def _is_split(paths: list[Path]) -> bool:
+    return {fold(path.parts[0]) for path in paths} >= set(_SPLITS)
+
+
+def _load(
+    root: Path,
+    named: Mapping[Path, str],
+    classes: tuple[str, ...],
+    size: tuple[int, int],
+    files: int,
+) -> Dataset:
+    check_size(*size, "size")
+    if len(named) * 3 * size[0] * size[1] > MAX_DATASET_BYTES:
+        raise ArgumentError(
+            f"{len(named):,} images of this size need over 16 GiB: choose a smaller"
+        )
+
+    def split(paths: list[Path], salt: str) -> list[list[Path]]:
+        parts = hold_out([salt + path.as_posix() for path in paths])
+        return [[paths[index] for index in part] for part in parts]
+
+    def read(paths: list[Path]) -> LabelledImages:
+        pixels = torch.empty(len(paths), 3, *size, dtype=torch.uint8)
+        for index, path in enumerate(paths):
+            pixels[index] = resize(read_image(root / path), *size)
+        labels = [classes.index(named[path]) for path in paths]
+        return LabelledImages(pixels, torch.tensor(labels, dtype=torch.int64))
+
+    paths = sorted(named)
+    if _is_split(paths):
+        train, test = ([path for path in paths if fold(path.parts[0]) == name] for name in _SPLITS)
+    else:
+        train, test = split(paths, "test ")
+    skipped = files - len(train) - len(test)
+    train, validation = split(train, "validation ")
+    return Dataset(read(train), read(validation), read(test), classes, skipped)

@@ -1,0 +1,134 @@
+"""A table of file names and labels, as a spreadsheet saves it."""
+
+import csv
+import io
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+
+from codec.errors import ArgumentError
+from codec.files import StrPath
+from codec.learn.images import SUFFIXES
+
+_Row = tuple[int, dict[int, str]]  # the line number, and the filled cells by column
+
+
+def fold(text: str) -> str:
+    """One spelling for text that differs only in letter case, spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def read_labels(path: StrPath, images: Sequence[Path], column: str | None) -> dict[Path, str]:
+    """The label of each of `images` that the table lists.
+
+    The separator and the column of file names are those that name the most images.
+    """
+    try:
+        text = Path(path).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise ArgumentError(f"{path} is not UTF-8 text: save it as CSV UTF-8") from None
+    finder = _Finder(images)
+    readings = [
+        (count, rows, index)
+        for rows in (_parse(path, text, separator) for separator in ",;\t|")
+        for index, count in finder.count_by_column(rows).items()
+    ]
+    if not readings:
+        raise ArgumentError(f"{path} has no column that names images of the folder")
+    _, rows, names = max(readings, key=lambda reading: reading[0])
+
+    # Names without a suffix cannot be told from a note or a total, so all must then be images.
+    suffixed = any(_has_suffix(cells.get(names, "")) for _, cells in rows)
+    first = next(at for at, (_, cells) in enumerate(rows) if finder.is_image(cells.get(names, "")))
+    header = next((cells for _, cells in reversed(rows[:first]) if len(cells) > 1), {})
+    body = [
+        (line, cells)
+        for line, cells in rows[first:]
+        if finder.is_image(cells.get(names, ""))
+        or (not suffixed and cells != header and len(cells) > 1)
+    ]
+    chosen = _label_column(path, header, body, names, column)
+
+    labels: dict[Path, str] = {}
+    for line, cells in body:
+        name, where = cells.get(names, ""), f"{path}, line {line}"
+        found = finder.find(name)
+        if len(found) != 1:
+            problem = (
+                "matches several images: add its subfolder" if found else "is not in the folder"
+            )
+            raise ArgumentError(f"{where}: {name!r} {problem}")
+        if chosen not in cells:
+            raise ArgumentError(f"{where}: {name!r} has no label")
+        if header and max(cells) > max(header):
+            raise ArgumentError(f"{where} has more cells than the header: quote the label")
+        if labels.setdefault(found[0], fold(cells[chosen])) != fold(cells[chosen]):
+            raise ArgumentError(f"{where}: {name!r} was given another label further up")
+    return labels
+
+
+def _parse(path: StrPath, text: str, separator: str) -> list[_Row]:
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    try:
+        rows = [
+            (reader.line_num, {at: cell.strip() for at, cell in enumerate(row) if cell.strip()})
+            for row in reader
+        ]
+    except csv.Error as error:
+        raise ArgumentError(f"{path}, line {reader.line_num}: {error}") from None
+    return [row for row in rows if row[1]]
+
+
+def _has_suffix(name: str) -> bool:
+    return PurePosixPath(name).suffix.lower() in SUFFIXES
+
+
+def _label_column(
+    path: StrPath, header: dict[int, str], body: list[_Row], names: int, column: str | None
+) -> int:
+    others = {index for _, cells in body for index in cells} - {names}
+    if column is None and len(others) == 1:
+        return others.pop()
+    if not others:
+        raise ArgumentError(f"{path} has file names but no labels beside them")
+    wanted = ("label", "class") if column is None else (fold(column),)
+    matches = [index for index, title in header.items() if fold(title) in wanted]
+    if len(matches) == 1:
+        return matches[0]
+    titles = ", ".join(repr(title) for index, title in header.items() if index != names)
+    problem = "has several columns" if column is None else f"has no single column {column!r}"
+    advice = f"choose the label's column from {titles}" if titles else "add a header row"
+    raise ArgumentError(f"{path} {problem}: {advice}")
+
+
+class _Finder:
+    """Finds images by any tail of their path, with or without the suffix, in any letter case."""
+
+    def __init__(self, images: Sequence[Path]) -> None:
+        self.exact = {image.as_posix(): image for image in images}
+        self.by_tail = defaultdict[tuple[str, ...], list[Path]](list)
+        self.by_path = defaultdict[tuple[str, ...], list[Path]](list)
+        for image in images:
+            self.by_path[tuple(map(fold, image.parts))].append(image)
+            for spelling in image, image.with_suffix(""):
+                parts = tuple(map(fold, spelling.parts))
+                for start in range(len(parts)):
+                    self.by_tail[parts[start:]].append(image)
+
+    def find(self, name: str) -> list[Path]:
+        name = name.replace("\\", "/")
+        if name in self.exact:
+            return [self.exact[name]]
+        parts = tuple(map(fold, PurePosixPath(name).parts))
+        # A name may also start above the folder, as an absolute path does.
+        longer = (self.by_path.get(parts[start:]) for start in range(1, len(parts)))
+        return self.by_tail.get(parts) or next(filter(None, longer), [])
+
+    def is_image(self, name: str) -> bool:
+        return _has_suffix(name) or bool(self.find(name))
+
+    def count_by_column(self, rows: list[_Row]) -> Counter[int]:
+        """How many different names of images each column holds."""
+        distinct = {cell for _, cells in rows for cell in cells.items()}
+        return Counter(index for index, name in sorted(distinct) if self.find(name))

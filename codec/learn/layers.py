@@ -1,0 +1,13 @@
+"""Building blocks of the networks."""
+
+from itertools import pairwise
+
+from torch import nn
+
+
+def mlp(*widths: int) -> nn.Sequential:
+    """Linear layers of these widths, with a ReLU between each two."""
+    layers: list[nn.Module] = []
+    for inputs, outputs in pairwise(widths):
+        layers += [nn.Linear(inputs, outputs), nn.ReLU()]
+    return nn.Sequential(*layers[:-1])
