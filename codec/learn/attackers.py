@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
+from tqdm import tqdm
 
 from codec.learn.layers import mlp
 from codec.learn.metrics import Accuracy
@@ -53,12 +54,13 @@ def train_attacker(
     classes: int,
     *,
     seed: int = 0,
-    progress: bool = False,
+    title: str | None = None,
 ) -> Observe:
     """Train a classifier, and return the function from features to its guesses.
 
     `observe(indices)` gives the features [B, D] of those training examples, and may draw new noise
-    at each call. The epoch that does best on `validation`, features and labels, is kept.
+    at each call. The epoch that does best on `validation`, features and labels, is kept. With
+    a `title`, a terminal shows the progress.
     """
     with seeded(seed, "attacker"), torch.no_grad():
         sample = observe(torch.randperm(len(labels))[:2000].to(labels.device))
@@ -80,10 +82,14 @@ def train_attacker(
         score = Accuracy.of(network(validation[0]).argmax(dim=1), validation[1])
         if score.correct >= most_correct:
             best, most_correct = copy.deepcopy(network).requires_grad_(False), score.correct
+        bar.update()
         return {"validation accuracy": score.rate}
 
     # A small data set is repeated, or its few steps would leave the attacker untrained.
     examples = max(len(labels), _MIN_STEPS_PER_EPOCH * attacker.batch_size)
     stage = Stage("attacker", attacker.epochs, step, [optimiser], validate)
-    fit(network, [stage], examples, batch_size=attacker.batch_size, seed=seed, progress=progress)
+    with tqdm(
+        desc=title, total=attacker.epochs, leave=False, disable=None if title else True
+    ) as bar:
+        fit(network, [stage], examples, batch_size=attacker.batch_size, seed=seed)
     return lambda features: best(features).argmax(dim=1)

@@ -1,7 +1,7 @@
 """Labelled images in memory, and their split into training, validation and test images."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -48,6 +48,11 @@ class LabelledImages:
     def batches(self, size: int = 500) -> Iterator["LabelledImages"]:
         for start in range(0, len(self), size):
             yield self[start : start + size]
+
+    def map(self, function: Callable[[Tensor], Tensor]) -> Tensor:
+        """`function` of all the images, a batch at a time and without gradients."""
+        with torch.no_grad():
+            return torch.cat([function(batch.images()) for batch in self.batches()])
 
 
 @dataclass(frozen=True)

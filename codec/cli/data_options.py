@@ -1,0 +1,70 @@
+"""How commands name a data set."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+if TYPE_CHECKING:
+    from codec.learn import Dataset
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+
+def data_options(command: _Command) -> _Command:
+    """Add the argument DATA and the options `kind`, `labels` and `label`."""
+    for option in (
+        click.option(
+            "--label",
+            help="The private label: a column of the CSV, or UTKFace's race, gender or age.",
+        ),
+        click.option(
+            "--labels",
+            type=click.Path(exists=True, dir_okay=False, path_type=Path),
+            help="A CSV of file names and labels. Without it, subfolders are the labels.",
+        ),
+        click.option(
+            "--dataset",
+            "kind",
+            type=click.Choice(["folder", "colored-mnist", "utkface"], case_sensitive=False),
+            default="folder",
+            help="What DATA holds.",
+        ),
+        click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path)),
+    ):
+        command = option(command)
+    return command
+
+
+def parse_size(text: str) -> tuple[int, int]:
+    """Height and width from "64" or "WIDTHxHEIGHT"."""
+    match = re.fullmatch(r"\s*(\d{1,9})\s*(?:[xX]\s*(\d{1,9})\s*)?", text)
+    if match is None:
+        raise click.BadParameter(f"{text!r} is not like 64 or 80x60", param_hint="--size")
+    return int(match[2] or match[1]), int(match[1])
+
+
+def load_dataset(
+    data: Path, kind: str, labels: Path | None, label: str | None, size: tuple[int, int]
+) -> "Dataset":
+    from codec import learn
+
+    if labels is not None and kind != "folder":
+        raise click.UsageError(f"--labels does not go with --dataset {kind}")
+    if label is not None and kind != "utkface" and labels is None:
+        raise click.UsageError("--label needs --labels or --dataset utkface")
+    if kind == "colored-mnist":
+        dataset = learn.colored_mnist_dataset(data)
+    elif kind == "utkface":
+        dataset = learn.utkface(data, size=size, label=(label or "race").lower())
+    else:
+        dataset = learn.image_folder(data, size=size, labels=labels, column=label)
+    click.echo(
+        f"{len(dataset.train)} training, {len(dataset.validation)} validation and"
+        f" {len(dataset.test)} test images in {len(dataset.classes)} classes;"
+        f" {dataset.skipped} other files skipped",
+        err=True,
+    )
+    return dataset
