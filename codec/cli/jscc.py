@@ -1,0 +1,247 @@
+"""`codec jscc`. torch is imported inside the commands, so that help is quick."""
+
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import click
+
+from codec.cli.data_options import data_options, load_dataset, parse_size
+from codec.cli.key_options import key_file_option, obtain_key, refuse_to_overwrite
+from codec.errors import DecodeError
+from codec.extras import require
+from codec.files import atomic_write
+
+_INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
+_OUTPUT = click.Path(dir_okay=False, path_type=Path)
+_SEED = click.IntRange(0, 2**64 - 1)
+_MLP_PIXELS = 32 * 32
+_model_option = click.option(
+    "--model", "name", required=True, help="A checkpoint, or the shipped model colored-mnist."
+)
+
+
+@click.group(context_settings={"show_default": True})
+def jscc() -> None:
+    """Send images so that an eavesdropper cannot read a private label."""
+
+
+@jscc.command()
+@data_options
+@click.argument("output", type=_OUTPUT)
+@click.option(
+    "--scheme",
+    default="pad-all",
+    help="pad-all hides everything. align-pad, swap-pad, project-pad and dib-pad keep a public"
+    " part. dib-password is the paper's scheme, and plain, random-discard, adversarial, dib and"
+    " dib-discard are its baselines.",
+)
+@click.option("--size", help="Stretch photos to this side, or to WIDTHxHEIGHT.  [default: 64]")
+@click.option("--symbols", default=64, help="Real symbols for each image.")
+@click.option("--private", default=8, help="How many of them are the private part.")
+@click.option("--network", help="mlp or conv.  [default: mlp up to 32 x 32, then conv]")
+@click.option("--filters", default=16, help="Channels of the first convolution.")
+@click.option("--bob-snr", "bob_snr_db", default=30.0, help="The receiver's SNR in dB.")
+@click.option("--eve-snr", "eve_snr_db", default=15.0, help="The eavesdropper's SNR in dB.")
+@click.option("--fading", is_flag=True, help="Rayleigh fading in place of Gaussian noise alone.")
+@click.option("--password-length", default=16, help="For dib-password.")
+@click.option("--password-levels", default=128, help="For dib-password.")
+@click.option("--discard-share", default=0.5, help="For random-discard.")
+@click.option("--epochs", default=20, help="Epochs for the encoder and the decoder.")
+@click.option("--label-epochs", default=2, help="Epochs, before those, to learn the label.")
+@click.option("--protection-epochs", default=4, help="Epochs, after those, for the protection.")
+@click.option("--batch-size", default=128, help="Images in a step, over all processes.")
+@click.option("--rate", default=2e-3, help="Adam's highest learning rate.")
+@click.option("--privacy-weight", default=3.0, help="Weight of the density-ratio or swap loss.")
+@click.option("--entropy-weight", default=10.0, help="Weight of the eavesdroppers' entropy.")
+@click.option(
+    "--adversary-steps", default=3, help="An adversary's steps for each of the encoder's."
+)
+@click.option("--seed", default=0, type=_SEED)
+@click.option(
+    "--bfloat16", is_flag=True, help="Train in bfloat16: faster where the processor has it."
+)
+@click.option("--base", help="Keep this model's encoders; train only protection and decoder.")
+@click.option("--half", is_flag=True, help="Store the large weights as float16.")
+@click.option("--force", is_flag=True, help="Replace OUTPUT if it exists.")
+def train(
+    data: Path,
+    kind: str,
+    labels: Path | None,
+    label: str | None,
+    output: Path,
+    size: str | None,
+    base: str | None,
+    half: bool,
+    force: bool,
+    **settings: Any,
+) -> None:
+    """Train a model on the images in DATA and save it as OUTPUT.
+
+    If it is interrupted, the same command goes on from the last whole epoch.
+    """
+    from codec.jscc import Config, Recipe, load, train
+
+    if output.exists() and not force:
+        raise click.ClickException(
+            f"{output} exists, and files made with it need it: choose another name or add --force"
+        )
+    if size is not None and kind == "colored-mnist":
+        raise click.UsageError("--size does not go with --dataset colored-mnist")
+    height, width = (28, 28) if kind == "colored-mnist" else parse_size(size or "64")
+    recipe = Recipe(**{field.name: settings.pop(field.name) for field in fields(Recipe)})
+    settings["network"] = settings["network"] or (
+        "mlp" if height * width <= _MLP_PIXELS else "conv"
+    )
+    config = Config(**settings, height=height, width=width)
+    start = None if base is None else load(base)
+    dataset = load_dataset(data, kind, labels, label, (height, width))
+    if train(dataset, output, config, recipe, base=start, half=half, progress=True).digest:
+        click.echo(f"Wrote {output}. `codec jscc evaluate` measures what it leaks.")
+
+
+@jscc.command()
+@data_options
+@click.argument("output", type=click.Path(file_okay=False, path_type=Path))
+@_model_option
+@click.option(
+    "--snr",
+    "snrs_db",
+    type=float,
+    multiple=True,
+    default=[-15.0, -5.0, 5.0],
+    help="An SNR in dB to measure at, beside Bob's and Eve's. Repeat it for more.",
+)
+@click.option(
+    "--attacker",
+    "attackers",
+    multiple=True,
+    default=["paper", "paper-guess", "strong", "decoder", "forger"],
+    help="An attacker to train. Repeat it for more.",
+)
+@click.option("--sample", default=100, help="Test images for file sizes and the separate scheme.")
+@click.option("--seed", default=0, type=_SEED)
+def evaluate(
+    data: Path,
+    kind: str,
+    labels: Path | None,
+    label: str | None,
+    output: Path,
+    name: str,
+    **options: Any,
+) -> None:
+    """Attack a model on the images in DATA. Write tables and figures to the folder OUTPUT."""
+    require("learn", "matplotlib")
+    from codec.jscc import evaluate, load, report
+    from codec.learn.distributed import default_device
+
+    model = load(name, device=default_device())
+    dataset = load_dataset(data, kind, labels, label, (model.config.height, model.config.width))
+    output.mkdir(parents=True, exist_ok=True)  # so that a bad path fails before the long part
+    evaluation = evaluate(model, dataset, **options, progress=True)
+    report.write_report(output, model, dataset, evaluation, seed=options["seed"])
+    click.echo("\n".join([*report.summary(model, evaluation), f"Wrote {output / 'report.md'}"]))
+
+
+@jscc.command()
+@click.argument("image", type=_INPUT)
+@click.argument("output", type=_OUTPUT)
+@_model_option
+@click.option("--key-file", type=_INPUT, help="From `codec keygen`.  [default: a throwaway key]")
+@click.option("--snr", type=float, help="Bob's SNR in dB.  [default: the model's]")
+@click.option("--eve", type=_OUTPUT, help="Also save what the decoder shows without the key.")
+@click.option("--eve-snr", type=float, help="Eve's SNR in dB.  [default: the model's]")
+@click.option("--seed", default=0, type=_SEED, help="The seed of the noise.")
+def send(
+    image: Path,
+    output: Path,
+    name: str,
+    key_file: Path | None,
+    snr: float | None,
+    eve: Path | None,
+    eve_snr: float | None,
+    seed: int,
+) -> None:
+    """Send IMAGE over a simulated channel, and save what Bob sees as OUTPUT."""
+    from codec.channels import Wiretap
+    from codec.jscc import load
+    from codec.keys import generate_key, generate_nonce, read_key
+    from codec.learn.images import read_image, resize, write_image
+    from codec.learn.metrics import psnr
+
+    for path in output, eve:
+        refuse_to_overwrite(path, image, name, key_file)
+    if eve is not None and eve.resolve() == output.resolve():
+        raise click.UsageError("--eve and OUTPUT must be different files")
+    model, original = load(name), read_image(image)
+    config = model.config
+    snr = config.bob_snr_db if snr is None else snr
+    eve_snr = config.eve_snr_db if eve_snr is None else eve_snr
+    key, nonce = read_key(key_file) if key_file else generate_key(), generate_nonce()
+    small = resize(original, config.height, config.width)[None] / 255
+    channel = Wiretap(snr, eve_snr, seed=seed, fading=config.fading)
+    at_bob, at_eve = channel(model.encode(small, key=key, nonce=nonce))
+    for who, path, heard, known in ("Bob", output, at_bob, key), ("Eve", eve, at_eve, None):
+        if path is not None:
+            seen = resize(model.decode(heard, key=known, nonce=nonce)[0], *original.shape[1:])
+            write_image(path, seen)
+            click.echo(f"{who}: PSNR {psnr(original / 255, seen):.2f} dB, saved as {path}")
+
+
+@jscc.command()
+@click.argument("image", type=_INPUT)
+@click.argument("output", type=_OUTPUT)
+@_model_option
+@key_file_option
+@click.option(
+    "--coding",
+    type=click.Choice(["sample", "quantised"], case_sensitive=False),
+    default="sample",
+    help="Send the public part as a sample of the channel's output, or rounded.",
+)
+@click.option("--snr", type=float, help="0 to 45 dB; lower is smaller.  [default: Bob's]")
+def compress(
+    image: Path, output: Path, name: str, key_file: Path | None, coding: str, snr: float | None
+) -> None:
+    """Compress IMAGE to the file OUTPUT, with its private part sealed."""
+    from codec.jscc import load
+    from codec.learn.images import read_image
+
+    refuse_to_overwrite(output, image, name, key_file)
+    model, pixels = load(name), read_image(image)
+    packed = model.pack(pixels, obtain_key(key_file, confirm=True), coding=coding, snr_db=snr)
+    with atomic_write(output) as file:
+        file.write(packed.data)
+    kl = "" if packed.kl_bits is None else f" (KL {packed.kl_bits / 8:.1f})"
+    click.echo(f"{len(packed.data)} bytes, of which the public part has {packed.public_bytes}{kl}")
+    if pixels.shape[1:] != (model.config.height, model.config.width):
+        click.echo(
+            f"The model keeps {model.config.width} x {model.config.height} pixels.", err=True
+        )
+    if model.config.private_symbols == 0:
+        click.echo("This model has no private part: the key hides nothing.", err=True)
+
+
+@jscc.command()
+@click.argument("file", type=_INPUT)
+@click.argument("output", type=_OUTPUT)
+@_model_option
+@key_file_option
+@click.option("--no-key", is_flag=True, help="Show what the public part alone gives.")
+def decompress(file: Path, output: Path, name: str, key_file: Path | None, no_key: bool) -> None:
+    """Decompress FILE to the image OUTPUT."""
+    from codec.jscc import load
+    from codec.jscc.container import MAX_FILE_BYTES
+    from codec.learn.images import write_image
+
+    if no_key and key_file is not None:
+        raise click.UsageError("--no-key does not go with --key-file")
+    refuse_to_overwrite(output, file, name, key_file)
+    model = load(name)
+    with file.open("rb") as stream:
+        data = stream.read(MAX_FILE_BYTES + 1)
+    try:
+        image = model.decompress(data, None if no_key else obtain_key(key_file))
+    except DecodeError as error:
+        raise DecodeError(f"{file}: {error}") from None
+    write_image(output, image)

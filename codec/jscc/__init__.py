@@ -1,0 +1,27 @@
+"""Private image transmission by joint source-channel coding. See docs/jscc.md."""
+
+from codec.extras import require
+
+require("learn", "torch", "cryptography", "PIL", "safetensors", "tqdm")
+
+from codec.jscc.auditing import Audit, audit, bob_psnr, legibility  # noqa: E402
+from codec.jscc.config import SCHEMES, Config  # noqa: E402
+from codec.jscc.evaluation import Evaluation, evaluate  # noqa: E402
+from codec.jscc.model import Model, load  # noqa: E402
+from codec.jscc.recipe import Recipe  # noqa: E402
+from codec.jscc.schedule import train  # noqa: E402
+
+__all__ = [
+    "SCHEMES",
+    "Audit",
+    "Config",
+    "Evaluation",
+    "Model",
+    "Recipe",
+    "audit",
+    "bob_psnr",
+    "evaluate",
+    "legibility",
+    "load",
+    "train",
+]

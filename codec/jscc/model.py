@@ -1,0 +1,206 @@
+"""A trained model: images to channel symbols or bytes, and back."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from codec.channels import AWGN, Channel, Pad, Rayleigh, transmit
+from codec.errors import ArgumentError, DecodeError
+from codec.files import StrPath
+from codec.jscc import container
+from codec.jscc.coders import CODERS
+from codec.jscc.config import Config
+from codec.jscc.prior import Prior
+from codec.jscc.protections import PROTECTIONS
+from codec.learn.checkpoints import load_checkpoint, save_checkpoint
+from codec.learn.images import check_size, resize
+
+_KIND = "jscc model"
+_SHIPPED = Path(__file__).parent / "weights"
+_DECODER_LIMIT = 8.0  # a deep fade gives huge values, which say nothing
+
+
+class Model(nn.Module):
+    """Get one from `load` or `train`. `digest` names its checkpoint in the files that it writes."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__()
+        self.config = config
+        self.coder = CODERS[config.coder](config)
+        self.protection = PROTECTIONS[config.protection](config)
+        self.prior = Prior(config.public_symbols)
+        self.digest: bytes | None = None
+
+    @property
+    def device(self) -> torch.device:
+        return self.prior.mean.device
+
+    def encode(
+        self,
+        images: Tensor,
+        *,
+        key: bytes | None = None,
+        nonce: bytes | None = None,
+        first_index: int = 0,
+    ) -> Tensor:
+        """Images [B, 3, H, W] from 0 to 1, to real symbols [B, M] of unit power.
+
+        Image i uses the pad at `first_index + i`. Never use a key, nonce and index twice.
+        """
+        pad = _pad(key, nonce, first_index)
+        if pad is None and self.protection.needs_key:
+            raise ArgumentError(f"a {self.config.scheme} model needs a key and a nonce to encode")
+        return self.protection.hide(self.coder.analyse(self._checked(images)), pad)
+
+    def decode(
+        self,
+        symbols: Tensor,
+        *,
+        key: bytes | None = None,
+        nonce: bytes | None = None,
+        first_index: int = 0,
+    ) -> Tensor:
+        """Noisy symbols [B, M] to images. Without a key: what the public part alone shows."""
+        width = self.protection.sent_symbols
+        symbols = torch.as_tensor(symbols, device=self.device)
+        if not symbols.is_floating_point() or symbols.shape[1:] != (width,):
+            raise ArgumentError(f"symbols must be floats [B, {width}], not {_describe(symbols)}")
+        if not symbols.isfinite().all():
+            position = (~symbols.isfinite()).nonzero()[0].tolist()
+            raise ArgumentError(f"symbols must be finite, but the one at {position} is not")
+        return self.reconstruct(symbols.float(), _pad(key, nonce, first_index))
+
+    def compress(
+        self, image: Tensor, key: bytes, *, coding: str = "sample", snr_db: float | None = None
+    ) -> bytes:
+        """An image [3, H, W] of any size, uint8 or from 0 to 1, to the bytes of a file.
+
+        The private part is sealed with `key`. The public part is a "sample" of the Gaussian
+        channel at `snr_db` (by default Bob's), or is "quantised" with the same error.
+        """
+        return self.pack(image, key, coding=coding, snr_db=snr_db).data
+
+    @torch.no_grad()
+    def pack(
+        self, image: Tensor, key: bytes, *, coding: str = "sample", snr_db: float | None = None
+    ) -> container.Packed:
+        """`compress`, with the public part's size and KL beside the bytes."""
+        image = torch.as_tensor(image)
+        if image.ndim != 3 or len(image) not in (1, 3):
+            raise ArgumentError(f"image must be [3, H, W] or [1, H, W], not {_describe(image)}")
+        size, own = (image.shape[1], image.shape[2]), (self.config.height, self.config.width)
+        check_size(*size)
+        if image.dtype != torch.uint8:
+            _check_pixels(image)
+        small = resize(image.expand(3, -1, -1), *own)
+        small = small / 255 if small.dtype == torch.uint8 else small
+        public, private = self.coder.parts(self.codewords(small[None]))
+        if snr_db is None:
+            snr_db = max(self.config.bob_snr_db, container.LOWEST_SNR_DB)
+            snr_db = min(snr_db, container.HIGHEST_SNR_DB)
+        stored = private[0, : self._stored_private()]
+        contents = container.Contents(public[0], stored, None if size == own else size)
+        return container.pack(contents, self.prior, self._name(), key, coding, snr_db)
+
+    @torch.no_grad()
+    def decompress(self, data: bytes, key: bytes | None) -> Tensor:
+        """The image in a file, at its first size. With `key=None`: what its public part shows."""
+        if not isinstance(data, bytes | bytearray | memoryview):
+            raise ArgumentError(f"data must be bytes, not {type(data).__name__}")
+        found = container.unpack(bytes(data), self.prior, self._name(), key, self._stored_private())
+        if found.private is None or self._stored_private() == 0:
+            code = self.coder.stand_in(found.public[None])
+            code = code if self.protection.needs_key else self.protection.noiseless(code)
+        else:
+            code = self.protection.noiseless(torch.cat([found.public, found.private])[None])
+        image = self.synthesise(code)[0]
+        return image if found.size is None else resize(image, *found.size)
+
+    def codewords(self, images: Tensor) -> Tensor:
+        """The codewords before any protection: public part, then private, each at unit power."""
+        code = self.coder.analyse(self._checked(images))
+        return transmit(code, private=self.config.private_symbols)
+
+    def reconstruct(self, symbols: Tensor, pad: Pad | None) -> Tensor:
+        """`decode` without the checks."""
+        if pad is None and self.protection.needs_key:
+            return self.synthesise(self.coder.stand_in(symbols))
+        return self.synthesise(self.protection.reveal(symbols, pad))
+
+    def synthesise(self, code: Tensor) -> Tensor:
+        """Images from codewords that carry no protection."""
+        return self.coder.synthesise(code.clamp(-_DECODER_LIMIT, _DECODER_LIMIT))
+
+    def channel(self, snr_db: float, *, seed: int | None = None) -> Channel:
+        """The kind of channel that the model was trained for."""
+        return (Rayleigh if self.config.fading else AWGN)(snr_db, seed=seed)
+
+    def save(self, path: StrPath, *, half: bool = False) -> None:
+        """Write a checkpoint. `half` stores the networks' large weights as float16."""
+        tensors = self.state_dict()
+        for name, parameter in self.named_parameters():
+            if half and name.endswith(".weight") and parameter.numel() > 4096:
+                tensors[name] = parameter.half()
+        save_checkpoint(path, _KIND, asdict(self.config), tensors)
+
+    def _checked(self, images: Tensor) -> Tensor:
+        shape = 3, self.config.height, self.config.width
+        images = torch.as_tensor(images, device=self.device)
+        if not images.is_floating_point() or images.shape[1:] != shape:
+            expected = ", ".join(map(str, shape))
+            raise ArgumentError(f"images must be floats [B, {expected}], not {_describe(images)}")
+        if len(images):
+            _check_pixels(images)
+        return images.float()
+
+    def _stored_private(self) -> int:
+        return 0 if self.config.protection == "discard" else self.config.private_symbols
+
+    def _name(self) -> bytes:
+        if self.digest is None:
+            raise ArgumentError("a file names its model's checkpoint: save the model and load it")
+        return self.digest
+
+
+def load(name: StrPath, *, device: torch.device | str = "cpu") -> Model:
+    """Load a shipped model by its name, such as "colored-mnist", or a checkpoint by its path."""
+    shipped = {path.stem: path for path in _SHIPPED.glob("*.safetensors")}
+    path = shipped.get(name, Path(name)) if isinstance(name, str) else Path(name)
+    if not path.is_file():
+        raise ArgumentError(f"{name} is neither a file nor a shipped model ({', '.join(shipped)})")
+    checkpoint = load_checkpoint(path, _KIND)
+    try:
+        config = Config.from_json(checkpoint.config)
+    except (ArgumentError, KeyError, TypeError) as error:
+        raise DecodeError(f"{path} has a bad configuration: {error}") from None
+    with torch.device("meta"):  # allocates nothing until the file is known to hold that much
+        model = Model(config)
+    expected = model.state_dict()
+    shapes = [{n: t.shape for n, t in part.items()} for part in (expected, checkpoint.tensors)]
+    if shapes[0] != shapes[1]:
+        raise DecodeError(f"{path} has weights that do not fit its configuration")
+    tensors = {n: t.to(device, expected[n].dtype) for n, t in checkpoint.tensors.items()}
+    model.load_state_dict(tensors, assign=True)
+    finite = all(tensor.isfinite().all() for tensor in tensors.values())
+    if not (finite and model.prior.is_sound() and model.protection.is_sound()):
+        raise DecodeError(f"{path} holds values that no training gives")
+    model.digest = checkpoint.digest
+    return model.eval().requires_grad_(False)
+
+
+def _pad(key: bytes | None, nonce: bytes | None, first_index: int) -> Pad | None:
+    return None if key is None else Pad(key, nonce or b"", first_index)
+
+
+def _check_pixels(images: Tensor) -> None:
+    if not images.is_floating_point():
+        raise ArgumentError(f"an image must hold floats or uint8, not {_describe(images)}")
+    low, high = map(float, images.detach().aminmax())
+    if not (low >= -0.001 and high <= 1.001):
+        raise ArgumentError(f"images must lie from 0 to 1, not from {low:g} to {high:g}")
+
+
+def _describe(tensor: Tensor) -> str:
+    return f"{str(tensor.dtype).removeprefix('torch.')} {list(tensor.shape)}"

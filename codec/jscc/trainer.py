@@ -1,0 +1,119 @@
+"""What the training stages of all schemes share, and the stages of plain deep JSCC."""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+
+import torch
+from torch import Tensor, nn
+
+from codec.jscc.model import Model
+from codec.jscc.networks import Network
+from codec.jscc.protections import random_pad
+from codec.jscc.recipe import Recipe
+from codec.learn.datasets import Dataset, LabelledImages
+from codec.learn.metrics import psnr_of_error
+from codec.learn.training import Optimiser, Stage
+
+
+def distortion(images: Tensor, reconstructions: Tensor) -> Tensor:
+    """1000 x the mean squared error: about 4 at 24 dB, so that the losses' weights are near 1."""
+    return 1000 * nn.functional.mse_loss(reconstructions, images)
+
+
+def pooled_psnr(part: LabelledImages, reconstruct: Callable[[Tensor], Tensor]) -> float:
+    error = 0.0
+    for batch in part.batches():
+        images = batch.images()
+        error += float((reconstruct(images) - images).square().sum())
+    return psnr_of_error(error / part.pixels.numel())
+
+
+def through_channel(model: Model, images: Tensor, snr_db: float) -> Tensor:
+    """What a key holder sees of `images`, with a pad and noise from torch's generator."""
+    pad = random_pad()
+    received = model.protection.hide(model.coder.analyse(images), pad, model.channel(snr_db))
+    return model.reconstruct(received, pad)
+
+
+class Trainer(nn.Module):
+    """A model, its data, and the networks that only training needs."""
+
+    def __init__(self, model: Model, dataset: Dataset, recipe: Recipe) -> None:
+        super().__init__()
+        self.model, self.config, self.dataset, self.recipe = model, model.config, dataset, recipe
+        self.classes = len(dataset.classes)
+        self.bob = model.channel(model.config.bob_snr_db)
+        self.eve = model.channel(model.config.eve_snr_db)
+        self.assistants = nn.ModuleDict()
+        for module in model.modules():
+            if isinstance(module, Network):
+                module.bfloat16 = recipe.bfloat16
+
+    def enlist(self, name: str, network: nn.Module) -> nn.Module:
+        """Keep a network in the training state, but out of the model."""
+        self.assistants[name] = network.to(self.model.device)
+        return network
+
+    def batch(self, indices: Tensor) -> tuple[Tensor, Tensor]:
+        batch = self.dataset.train[indices]
+        return batch.images(), batch.labels
+
+    @cached_property
+    def final_codes(self) -> Tensor:
+        """The training images' codewords. Only for stages that leave the encoders as they are."""
+        return self.dataset.train.map(self.model.codewords)
+
+    def optimiser(self, modules: Iterable[nn.Module]) -> Optimiser:
+        return Optimiser(modules, self.recipe.rate)
+
+    def adversary_optimiser(self, modules: Iterable[nn.Module]) -> Optimiser:
+        # Its rate stays up while the encoder's falls, so that it ends ahead of the encoder.
+        return Optimiser(modules, 2e-3, betas=(0.5, 0.99), decay=False)
+
+    def validate(self, reconstruct: Callable[[Tensor], Tensor] | None = None) -> dict[str, float]:
+        whole_link = lambda x: through_channel(self.model, x, self.config.bob_snr_db)  # noqa: E731
+        return {"validation PSNR": pooled_psnr(self.dataset.validation, reconstruct or whole_link)}
+
+    def unprotected(self, images: Tensor) -> Tensor:
+        """Bob's reconstruction if the codeword were sent as it is."""
+        code = self.model.coder.analyse(images)
+        return self.model.synthesise(self.bob.send(code, private=self.config.private_symbols))
+
+    def autoencoder_stage(
+        self,
+        reconstruct: Callable[[Tensor], Tensor],
+        finish: Callable[[], None] | None = None,
+    ) -> Stage:
+        """Train the encoder and the decoder on distortion alone."""
+        coder = self.model.coder
+        optimiser = self.optimiser([coder.get_submodule("encoder"), coder.decoder])
+
+        def step(indices: Tensor) -> dict[str, Tensor]:
+            images, _ = self.batch(indices)
+            loss = distortion(images, reconstruct(images))
+            optimiser.minimise(loss)
+            return {"distortion": loss}
+
+        validate = lambda: self.validate(None if finish else reconstruct)  # noqa: E731
+        return Stage("autoencoder", self.recipe.epochs, step, [optimiser], validate, finish)
+
+    def decoder_stage(self) -> Stage:
+        """Adapt the decoder to the protection, with the encoders frozen."""
+        model = self.model
+        optimiser = Optimiser([model.coder.decoder], self.recipe.rate / 2)
+
+        def step(indices: Tensor) -> dict[str, Tensor]:
+            pad = random_pad()
+            received = model.protection.hide(self.final_codes[indices], pad, self.bob)
+            loss = self.decoder_loss(indices, model.protection.reveal(received, pad))
+            optimiser.minimise(loss)
+            return {"distortion": loss}
+
+        return Stage("decoder", self.recipe.protection_epochs, step, [optimiser], self.validate)
+
+    def decoder_loss(self, indices: Tensor, code: Tensor) -> Tensor:
+        """Distortion, with a few rows decoded keyless so that the decoder learns that too."""
+        if self.config.coder in ("dib", "project"):
+            keyless, keyed = code.tensor_split([len(code) // 32])
+            code = torch.cat([self.model.coder.stand_in(keyless), keyed])
+        return distortion(self.batch(indices)[0], self.model.synthesise(code))

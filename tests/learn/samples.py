@@ -1,0 +1,3 @@
+from pathlib import Path
+
+MNIST = Path(__file__).parent / "mnist"

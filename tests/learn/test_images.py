@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from codec.errors import ArgumentError
+from codec.learn import read_image, write_image
+from codec.learn.images import resize
+
+GREY = np.arange(35, dtype=np.uint8).reshape(5, 7) * 7
+COLOUR = np.stack([GREY, 255 - GREY, GREY // 2], axis=2)
+
+
+def pixels(path):
+    return read_image(path).permute(1, 2, 0).numpy()
+
+
+@pytest.mark.parametrize(
+    ("name", "image", "expected"),
+    [
+        ("grey.png", Image.fromarray(GREY), GREY[..., None]),
+        ("deep.png", Image.fromarray(GREY.astype(np.uint16) * 257), GREY[..., None]),
+        (
+            "deep.tif",
+            Image.fromarray((GREY.astype(np.uint16) * 257).astype(">u2")),
+            GREY[..., None],
+        ),
+        ("deep.pgm", Image.fromarray(GREY.astype(np.uint16) * 257), GREY[..., None]),
+        ("float.tif", Image.fromarray(GREY.astype(np.float32) / 255), GREY[..., None]),
+        ("palette.png", Image.fromarray(COLOUR).quantize(), COLOUR),
+        ("alpha.png", Image.fromarray(COLOUR).convert("RGBA"), COLOUR),
+        ("cmyk.tif", Image.fromarray(COLOUR).convert("CMYK"), COLOUR),
+        ("UPPER.BMP", Image.fromarray(COLOUR), COLOUR),
+    ],
+)
+def test_every_mode_gives_the_same_rgb(tmp_path, name, image, expected):
+    image.save(tmp_path / name)
+    assert np.array_equal(pixels(tmp_path / name), np.broadcast_to(expected, (5, 7, 3)))
+
+
+def test_cmyk_jpeg_is_not_inverted(tmp_path):
+    Image.new("RGB", (8, 8), (200, 30, 90)).convert("CMYK").save(tmp_path / "a.jpg", quality=100)
+    assert np.abs(pixels(tmp_path / "a.jpg") - np.array([200, 30, 90])).max() <= 2
+
+
+def test_what_transparency_hides_stays_hidden(tmp_path):
+    Image.new("RGBA", (2, 2), (10, 20, 30, 0)).save(tmp_path / "a.png")
+    assert (pixels(tmp_path / "a.png") == 255).all()
+
+
+def test_exif_rotation_is_applied(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(COLOUR).save(tmp_path / "a.png", exif=exif)
+    assert np.array_equal(pixels(tmp_path / "a.png"), np.rot90(COLOUR, -1))
+
+
+@pytest.mark.parametrize("keep", [0, 20, 60])
+def test_a_corrupt_image_is_named(tmp_path, keep):
+    path = tmp_path / "broken.png"
+    Image.fromarray(COLOUR).save(path)
+    path.write_bytes(path.read_bytes()[:keep])
+    with pytest.raises(ArgumentError, match=r"broken\.png"):
+        read_image(path)
+
+
+def test_a_huge_image_is_refused_before_it_is_decoded(tmp_path):
+    (tmp_path / "huge.ppm").write_bytes(b"P6 9000 9000 255 ")
+    with pytest.raises(ArgumentError, match="9000 x 9000; the limit"):
+        read_image(tmp_path / "huge.ppm")
+
+
+def test_writing_rounds_floats_and_needs_a_known_suffix(tmp_path):
+    image = torch.from_numpy(COLOUR).permute(2, 0, 1)
+    write_image(tmp_path / "a.PNG", image / 255 - 0.001)
+    assert torch.equal(read_image(tmp_path / "a.PNG"), image)
+    with pytest.raises(ArgumentError, match="suffix"):
+        write_image(tmp_path / "a.xyz", image)
+    assert [path.name for path in tmp_path.iterdir()] == ["a.PNG"]
+
+
+def test_bytes_and_floats_resize_alike():
+    image = torch.from_numpy(COLOUR).permute(2, 0, 1)
+    assert (resize(image, 3, 11) / 255 - resize(image / 255, 3, 11)).abs().max() < 0.01

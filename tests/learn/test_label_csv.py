@@ -1,0 +1,75 @@
+from pathlib import Path
+
+import pytest
+
+from codec.errors import ArgumentError
+from codec.learn.label_csv import read_labels
+
+IMAGES = [Path("a.png"), Path("sub/b c.JPG"), Path("é.png")]
+EXPECTED = dict(zip(IMAGES, ["red", "dark blue", "red"], strict=True))
+CLEAN = "file,colour\na.png,red\nsub/b c.JPG,dark blue\né.png,red\n"
+
+
+def read(tmp_path, text, column=None, images=IMAGES):
+    (tmp_path / "labels.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return read_labels(tmp_path / "labels.csv", images, column)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", "\t"),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        CLEAN.replace(",", " , "),
+        CLEAN.upper(),
+        CLEAN.replace("red", "Red ", 1),
+        CLEAN.replace("é", "e\u0301"),
+        CLEAN.removeprefix("file,colour\n"),
+        "Photos, spring\n,\n" + CLEAN.replace("\n", ",,\n,,\n") + "Total,3\n",
+        CLEAN + CLEAN,
+        CLEAN.replace("sub/", "C:\\photos\\sub\\"),
+        CLEAN.replace("sub/", ""),
+        CLEAN.replace(".png", "").replace(".JPG", ""),
+        '"label","n","file"\n"red",1,"a.png"\n"dark blue",2,"b c.JPG"\n"red",3,"é.png"',
+    ],
+)
+def test_spellings_give_the_clean_result(tmp_path, text):
+    assert read(tmp_path, text) == EXPECTED
+
+
+def test_numbers_as_labels_are_not_taken_for_numbered_files(tmp_path):
+    images = [Path(f"{number}.png") for number in range(4)]
+    labels = read(tmp_path, "class,id\n1,0\n0,1\n1,2\n1,3\n", images=images)
+    assert labels == dict(zip(images, "1011", strict=True))
+
+
+def test_a_column_can_be_chosen(tmp_path):
+    text = "file;Age;Sex\na.png;3,5;f\né.png;4;m\n"
+    assert read(tmp_path, text, " sex") == {IMAGES[0]: "f", IMAGES[2]: "m"}
+    with pytest.raises(ArgumentError, match="choose the label's column from 'Age', 'Sex'"):
+        read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CLEAN + "gone.png,red\n", r"line 5: 'gone\.png' is not in the folder"),
+        (CLEAN + "a.png,blue\n", "line 5: .* another label"),
+        (CLEAN.replace("a.png,red", "a.png,"), "line 2: .* no label"),
+        (CLEAN.replace("colour", "label").replace("dark ", "dark,"), "line 3 has more cells"),
+        (CLEAN.encode("utf-16"), "save it as CSV UTF-8"),
+        ("", "no column that names images"),
+        ("a.png\né.png\n", "no labels"),
+    ],
+)
+def test_problems_are_named(tmp_path, text, message):
+    with pytest.raises(ArgumentError, match=message):
+        read(tmp_path, text)
+
+
+def test_a_name_in_two_subfolders_is_ambiguous(tmp_path):
+    with pytest.raises(ArgumentError, match="several images"):
+        read(tmp_path, "a.png,red\n", images=[Path("x/a.png"), Path("y/a.png")])
