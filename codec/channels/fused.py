@@ -36,7 +36,9 @@ def transmit(
         raise ArgumentError("a pad needs private > 0: the number of symbols that it hides")
     kernels = _kernels(x, backend)
     if kernels is not None:
-        y: Tensor = _Transmit.apply(x.float(), kernels, int(private), normalise, pad, noise)  # type: ignore[no-untyped-call]
+        # Autograd's bookkeeping costs more than a small batch's kernel.
+        run: Any = _Transmit.apply if x.requires_grad else _transmit
+        y: Tensor = run(x.float(), kernels, int(private), normalise, pad, noise)
         return y.to(x.dtype)
     rows, public = len(x), x.shape[1] - private
     parts = list(_widened(x).split([public, private], dim=1))
@@ -55,7 +57,8 @@ def receive(y: Tensor, *, private: int, pad: Pad, backend: Backend = "auto") -> 
     _check_rows(y, private)
     kernels = _kernels(y, backend)
     if kernels is not None:
-        x: Tensor = _Receive.apply(y.float(), kernels, int(private), pad)  # type: ignore[no-untyped-call]
+        run: Any = _Receive.apply if y.requires_grad else _receive
+        x: Tensor = run(y.float(), kernels, int(private), pad)
         return x.to(y.dtype)
     public, padded = _widened(y).split([y.shape[1] - private, private], dim=1)
     opened = reference.remove_pad(padded, pad.words(len(y), private).to(y.device))
@@ -95,6 +98,15 @@ def _kernels(x: Tensor, backend: Backend) -> Any:
     return None
 
 
+def _transmit(
+    x: Tensor, kernels: Any, private: int, normalise: bool, pad: Pad | None, noise: Noise | None
+) -> Tensor:
+    pad_state = pad.state(len(x), private) if pad else None
+    noise_state, std = (noise.state(), noise.std) if noise else (None, 0.0)
+    y: Tensor = kernels.transmit(x.contiguous(), private, normalise, pad_state, noise_state, std)
+    return y
+
+
 class _Transmit(torch.autograd.Function):
     @staticmethod
     def forward(
@@ -109,10 +121,7 @@ class _Transmit(torch.autograd.Function):
         x = x.contiguous()
         ctx.save_for_backward(x)
         ctx.kernels, ctx.options = kernels, (private, normalise, pad is not None)
-        pad_state = pad.state(len(x), private) if pad else None
-        noise_state, std = (noise.state(), noise.std) if noise else (None, 0.0)
-        y: Tensor = kernels.transmit(x, private, normalise, pad_state, noise_state, std)
-        return y
+        return _transmit(x, kernels, private, normalise, pad, noise)
 
     @staticmethod
     @once_differentiable
@@ -122,12 +131,16 @@ class _Transmit(torch.autograd.Function):
         return grad_x, None, None, None, None, None
 
 
+def _receive(y: Tensor, kernels: Any, private: int, pad: Pad) -> Tensor:
+    x: Tensor = kernels.receive(y.contiguous(), private, pad.state(len(y), private))
+    return x
+
+
 class _Receive(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, y: Tensor, kernels: Any, private: int, pad: Pad) -> Tensor:
         ctx.public = y.shape[1] - private
-        x: Tensor = kernels.receive(y.contiguous(), private, pad.state(len(y), private))
-        return x
+        return _receive(y, kernels, private, pad)
 
     @staticmethod
     def backward(ctx: Any, grad_x: Tensor) -> tuple[Tensor | None, ...]:

@@ -3,6 +3,7 @@
 import math
 import struct
 from dataclasses import dataclass, field
+from functools import cached_property
 from numbers import Integral, Real
 
 import numpy as np
@@ -63,8 +64,11 @@ class Pad:
                 "first_index runs past the end of this nonce's pad: use a new nonce"
             )
         counter = struct.pack("<I", first * blocks)
-        secret = subkey(self.key, "channel pad")
-        return struct.unpack("<16I", _CHACHA_CONSTANT + secret + counter + self.nonce)
+        return struct.unpack("<16I", _CHACHA_CONSTANT + self._secret + counter + self.nonce)
+
+    @cached_property
+    def _secret(self) -> bytes:
+        return subkey(self.key, "channel pad")
 
     def words(self, rows: int, width: int) -> torch.Tensor:
         """The 16-bit pad words as int32 [rows, width], straight from `cryptography`."""

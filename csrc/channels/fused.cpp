@@ -5,7 +5,10 @@
 #include <future>
 #include <vector>
 
-#if defined(__x86_64__) && defined(__GLIBC__)
+#if defined(__x86_64__) && defined(__GLIBC__) && __GNUC__ >= 12
+// AVX-512 rotates in one instruction, and has registers for a whole ChaCha state.
+#define CODEC_CLONES __attribute__((target_clones("arch=x86-64-v4", "avx2", "default")))
+#elif defined(__x86_64__) && defined(__GLIBC__)
 #define CODEC_CLONES __attribute__((target_clones("avx2", "default")))
 #else
 #define CODEC_CLONES
