@@ -66,12 +66,13 @@ class Runs:
 
 
 def schemes(runs: Runs, chosen: Sequence[str]) -> Rows:
-    """Each scheme's quality, and every attacker's accuracy."""
+    """Each scheme's quality, and its attackers' accuracies: all of them where there is a key."""
     test = runs.dataset.test
     yield "scheme", "Bob, dB", *ATTACKERS, "strongest, with interval", "content without the key"
-    for scheme in chosen or jscc.SCHEMES:
+    for scheme in chosen or (*jscc.SCHEMES, "shipped"):
         model = runs.model(scheme)
-        found = jscc.audit(model, runs.dataset, EVE_DB)
+        names = list(ATTACKERS) if model.protection.needs_key else ["paper", "strong"]
+        found = jscc.audit(model, runs.dataset, EVE_DB, attackers=names)
         rates = {name: f"{score.rate:.1%}" for name, score in found.attackers.items()}
         legible = "" if test.content is None else jscc.legibility(model, runs.dataset, EVE_DB)
         quality = f"{jscc.bob_psnr(model, test, BOB_DB):.2f}"

@@ -10,6 +10,7 @@ import click
 if TYPE_CHECKING:
     from codec.learn import Dataset
 
+_LABELS_SHOWN = 20
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 
@@ -67,4 +68,6 @@ def load_dataset(
         f" {dataset.skipped} other files skipped",
         err=True,
     )
+    more = ", ..." if len(dataset.classes) > _LABELS_SHOWN else ""
+    click.echo(f"Labels: {', '.join(map(repr, dataset.classes[:_LABELS_SHOWN]))}{more}", err=True)
     return dataset

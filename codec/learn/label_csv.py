@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from codec.files import StrPath
 from codec.learn.images import SUFFIXES
 
 _Row = tuple[int, dict[int, str]]  # the line number, and the filled cells by column
+_NOT_A_VALUE = re.compile(r"nan|#n/a|#name\?|#[\w/]+!")  # what a failed formula leaves
 
 
 def fold(text: str) -> str:
@@ -38,17 +40,19 @@ def read_labels(path: StrPath, images: Sequence[Path], column: str | None) -> di
         raise ArgumentError(f"{path} has no column that names images of the folder")
     _, rows, names = max(readings, key=lambda reading: reading[0])
 
-    # Names without a suffix cannot be told from a note or a total, so all must then be images.
+    named = [at for at, (_, cells) in enumerate(rows) if finder.is_image(cells.get(names, ""))]
+    above = [row for row in rows[: named[0]] if len(row[1]) > 1]
+    header = above[-1][1] if above else {}
+    # Only a suffix tells the last image from a total or a note below it.
     suffixed = any(_has_suffix(cells.get(names, "")) for _, cells in rows)
-    first = next(at for at, (_, cells) in enumerate(rows) if finder.is_image(cells.get(names, "")))
-    header = next((cells for _, cells in reversed(rows[:first]) if len(cells) > 1), {})
     body = [
         (line, cells)
-        for line, cells in rows[first:]
-        if finder.is_image(cells.get(names, ""))
-        or (not suffixed and cells != header and len(cells) > 1)
+        for line, cells in rows[named[0] : named[-1] + 1 if suffixed else None]
+        if finder.is_image(cells.get(names, "")) or (cells != header and len(cells) > 1)
     ]
     chosen = _label_column(path, header, body, names, column)
+    if len(above) > 1 and header.get(chosen, "") in (cells.get(chosen) for _, cells in body):
+        body.insert(0, above[-1])  # a label under another header: a row with a wrong name
 
     labels: dict[Path, str] = {}
     for line, cells in body:
@@ -59,11 +63,12 @@ def read_labels(path: StrPath, images: Sequence[Path], column: str | None) -> di
                 "matches several images: add its subfolder" if found else "is not in the folder"
             )
             raise ArgumentError(f"{where}: {name!r} {problem}")
-        if chosen not in cells:
+        label = _label(cells.get(chosen, ""))
+        if not label or _NOT_A_VALUE.fullmatch(label):
             raise ArgumentError(f"{where}: {name!r} has no label")
         if header and max(cells) > max(header):
             raise ArgumentError(f"{where} has more cells than the header: quote the label")
-        if labels.setdefault(found[0], fold(cells[chosen])) != fold(cells[chosen]):
+        if labels.setdefault(found[0], label) != label:
             raise ArgumentError(f"{where}: {name!r} was given another label further up")
     return labels
 
@@ -78,6 +83,11 @@ def _parse(path: StrPath, text: str, separator: str) -> list[_Row]:
     except csv.Error as error:
         raise ArgumentError(f"{path}, line {reader.line_num}: {error}") from None
     return [row for row in rows if row[1]]
+
+
+def _label(cell: str) -> str:
+    """Folded, and with 1.0 as 1."""
+    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", fold(cell))
 
 
 def _has_suffix(name: str) -> bool:

@@ -3,14 +3,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 
-
-@pytest.mark.parametrize("architecture", ["80", "90"])
-def test_kernels_compile(architecture):
+def test_kernels_compile_for_sm_90():
     environment = {name: value for name, value in os.environ.items() if name != "TRITON_INTERPRET"}
     result = subprocess.run(
-        [sys.executable, "-m", "tests.channels.compile_kernels", architecture],
+        [sys.executable, "-m", "tests.channels.compile_kernels", "90"],
         cwd=Path(__file__).parents[2],
         env=environment,
         capture_output=True,

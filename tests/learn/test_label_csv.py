@@ -25,6 +25,7 @@ def read(tmp_path, text, column=None, images=IMAGES):
         "sep=;\n" + CLEAN.replace(",", ";"),
         CLEAN.replace(",", " , "),
         CLEAN.upper(),
+        CLEAN.replace("colour", "red"),
         CLEAN.replace("red", "Red ", 1),
         CLEAN.replace("é", "e\u0301"),
         CLEAN.removeprefix("file,colour\n"),
@@ -42,7 +43,7 @@ def test_spellings_give_the_clean_result(tmp_path, text):
 
 def test_numbers_as_labels_are_not_taken_for_numbered_files(tmp_path):
     images = [Path(f"{number}.png") for number in range(4)]
-    labels = read(tmp_path, "class,id\n1,0\n0,1\n1,2\n1,3\n", images=images)
+    labels = read(tmp_path, "class,id\n1,0\n0,1\n1.0,2\n1,3\n", images=images)
     assert labels == dict(zip(images, "1011", strict=True))
 
 
@@ -61,6 +62,10 @@ def test_a_column_can_be_chosen(tmp_path):
         (CLEAN.replace("a.png,red", "a.png,"), "line 2: .* no label"),
         (CLEAN.replace("colour", "label").replace("dark ", "dark,"), "line 3 has more cells"),
         (CLEAN.encode("utf-16"), "save it as CSV UTF-8"),
+        (CLEAN.replace("b c.JPG", "typo"), "line 3: 'sub/typo' is not in the folder"),
+        (CLEAN.replace("a.png", "typo"), "line 2: 'typo' is not in the folder"),
+        (CLEAN.replace("dark blue", "#N/A"), "line 3: .* no label"),
+        (CLEAN.replace("dark blue", "#DIV/0!"), "line 3: .* no label"),
         ("", "no column that names images"),
         ("a.png\né.png\n", "no labels"),
     ],
