@@ -21,5 +21,9 @@ class DecodeError(CodecError, ValueError):
     """Stored bytes are damaged, too large, or were made with another seed, prior, key or model."""
 
 
+class EndOfStreamError(DecodeError):
+    """A stream has no whole frame left. Decoding can go on once more bytes are fed."""
+
+
 class MissingExtraError(CodecError, ImportError):
     """An optional dependency is not installed."""

@@ -95,7 +95,7 @@ class _Bell:
 
 @dataclass(frozen=True)
 class _Histogram:
-    """Each distinct value with the square root of its count, which is all the precision it earns."""
+    """Each distinct value with the square root of its count: all the precision that it earns."""
 
     CODE = 2
     distinct: Ints
@@ -153,7 +153,9 @@ def _cheapest(values: Ints) -> tuple[float, _Coding]:
         distinct, counts = np.unique(values, return_counts=True)
         if len(distinct) <= _MAX_DISTINCT:
             options.append((_Histogram(distinct, np.rint(counts**0.5).astype(np.int64)), counts))
-    priced = [(_golomb_bits(coding.CODE) + coding.bits(counts), coding) for coding, counts in options]
+    priced = [
+        (_golomb_bits(coding.CODE) + coding.bits(counts), coding) for coding, counts in options
+    ]
     return min(priced, key=lambda option: option[0])
 
 

@@ -1,6 +1,5 @@
 """What surrounds a payload: format versions, checks, and the frames of a stream."""
 
-import struct
 from binascii import crc_hqx
 
 from codec.bits.payload import Reader
@@ -14,13 +13,24 @@ CHECK_BYTES = 2
 _MAX_LENGTH_BYTES = 5
 
 
-def check(payload: bytes, seed: int, context: bytes) -> bytes:
-    """CRC-16. It covers the length, since otherwise an appended zero byte would pass."""
-    crc = crc_hqx(struct.pack(">QQ", len(payload), seed) + context, 0xFFFF)
-    return crc_hqx(payload, crc).to_bytes(CHECK_BYTES)
+class Check:
+    """CRC-16 over the seed, some context, and a payload with its length.
+
+    Without the length, an appended zero byte would pass.
+    """
+
+    def __init__(self, seed: int, context: bytes) -> None:
+        self._crc = crc_hqx(seed.to_bytes(8) + context, 0xFFFF)
+
+    def add(self, context: bytes) -> None:
+        self._crc = crc_hqx(context, self._crc)
+
+    def close(self, payload: bytes) -> bytes:
+        self.add(len(payload).to_bytes(8))
+        return crc_hqx(payload, self._crc).to_bytes(CHECK_BYTES)
 
 
-def require_version(first_byte: int, wanted: int) -> None:
+def _require_version(first_byte: int, wanted: int) -> None:
     version = first_byte >> VERSION_BITS
     if version == wanted:
         return
@@ -31,12 +41,18 @@ def require_version(first_byte: int, wanted: int) -> None:
     raise DecodeError(f"format version {version} is unknown: damaged data, or a later format")
 
 
+def require_stream_header(byte: int) -> None:
+    _require_version(byte, STREAM_VERSION)
+    if byte != STREAM_HEADER[0]:
+        raise DecodeError("the stream's header has reserved bits: damaged data, or a later format")
+
+
 def open_message(data: bytes, seed: int, context: bytes, checksum: bool) -> Reader:
     payload = data[:-CHECK_BYTES] if checksum else data
     if not payload:
         raise DecodeError(f"{len(data)} bytes are too few for a message")
-    require_version(data[0], MESSAGE_VERSION)
-    if checksum and check(payload, seed, context) != data[-CHECK_BYTES:]:
+    _require_version(data[0], MESSAGE_VERSION)
+    if checksum and Check(seed, context).close(payload) != data[-CHECK_BYTES:]:
         raise DecodeError(
             "the checksum fails: the message is damaged, or was made with another seed, "
             "another shape or family of p, or checksum=False"
@@ -53,15 +69,15 @@ def frame(payload: bytes, frame_check: bytes) -> bytes:
     return bytes([*digits, length]) + payload + frame_check
 
 
-def split_frame(data: bytes | bytearray, start: int) -> tuple[bytes, bytes, int] | None:
-    """The payload, check and end of the frame at `start`, or None if it is not all there."""
+def split_frame(data: bytes | bytearray) -> tuple[bytes, bytes, int] | None:
+    """The payload, check and end of the first frame, or None if it is not all there."""
     length = 0
-    for place, digit in enumerate(data[start : start + _MAX_LENGTH_BYTES]):
+    for place, digit in enumerate(data[:_MAX_LENGTH_BYTES]):
         length |= (digit & 127) << 7 * place
         if digit == 0 or (digit >= 128 and place == _MAX_LENGTH_BYTES - 1):
             raise DecodeError("a frame's length is malformed")
         if digit < 128:
-            stop = start + place + 1 + length
+            stop = place + 1 + length
             if stop + CHECK_BYTES > len(data):
                 return None
             end = stop + CHECK_BYTES

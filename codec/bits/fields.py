@@ -49,7 +49,9 @@ class Field:
         count, entry_of = _entries(shape, positions, varying)
         entries = np.full(count, values.max())
         np.minimum.at(entries, entry_of, values)
-        return cls(shape, tuple(varying), grid, entries >> grid, (entries >> grid << grid)[entry_of])
+        return cls(
+            shape, tuple(varying), grid, entries >> grid, (entries >> grid << grid)[entry_of]
+        )
 
     def bits(self) -> float:
         low = int(self.entries.min())
@@ -65,17 +67,18 @@ class Field:
         if len(self.entries) > 1:
             write_column(writer, self.entries - low)
 
-
-def read_field(reader: Reader, shape: Shape, positions: Ints, allowed: range, what: str) -> Ints:
-    varying = [axis for axis in _long_axes(shape) if reader.raw.read(1)]
-    grid = reader.read_bounded(_MAX_GRID, "a field's grid")
-    low = reader.read_signed(2)
-    count, entry_of = _entries(shape, positions, varying)
-    entries = read_column(reader, count, len(allowed), what) if count > 1 else np.zeros(1, np.int64)
-    for extreme in (int(entries.min()), int(entries.max())):
-        if (low + extreme) << grid not in allowed:
+    @classmethod
+    def read(
+        cls, reader: Reader, shape: Shape, positions: Ints, allowed: range, what: str
+    ) -> "Field":
+        varying = tuple(axis for axis in _long_axes(shape) if reader.raw.read(1))
+        grid = reader.read_bounded(_MAX_GRID, "a field's grid")
+        low = reader.read_signed(2)
+        count, entry_of = _entries(shape, positions, varying)
+        excess = read_column(reader, count, len(allowed), what) if count > 1 else np.array([0])
+        if any((low + int(end)) << grid not in allowed for end in (excess.min(), excess.max())):
             raise DecodeError(f"{what} is out of range")
-    return ((low + entries) << grid)[entry_of]
+        return cls(shape, varying, grid, low + excess, ((low + excess) << grid)[entry_of])
 
 
 def _repeating(values: Ints, shape: Shape, positions: Ints, slack: float) -> list[int]:
@@ -93,7 +96,11 @@ def exact_field(values: Ints, shape: Shape, positions: Ints) -> Field:
 
 
 def cheapest_field_below(
-    values: Ints, shape: Shape, positions: Ints, bits_per_unit: float, deepest_drop: float = math.inf
+    values: Ints,
+    shape: Shape,
+    positions: Ints,
+    bits_per_unit: float,
+    deepest_drop: float = math.inf,
 ) -> Field:
     """Round down and share where that saves more than the `bits_per_unit` that it costs."""
     layouts: set[tuple[int, ...]] = {()}

@@ -47,8 +47,14 @@ class Bulk:
         variances = self.scale**2 + steps**2 / 12
         distances = ((means - self.mean) ** 2 + noise**2) / variances
         escapes = _ESCAPE_BITS + np.log2(1 + distances)
-        surprises = np.where(distances < 36, (distances - self.scale**2 / variances) / LN2 / 2, escapes)
-        return float(np.mean(surprises + np.log2(variances / steps**2 * 12) / 2))
+        surprises = np.where(
+            distances < 36, (distances - self.scale**2 / variances) / LN2 / 2, escapes
+        )
+        # A normal has a quarter of a bit more entropy than a uniform of its variance.
+        entropies = np.log2(12 * variances / steps**2) / 2 + np.minimum(
+            2.5 * self.scale / steps, 0.254
+        )
+        return float(np.mean(surprises + entropies))
 
     def write(self, writer: Writer) -> None:
         writer.raw.write_golomb(_NORMAL_TABLES)
@@ -144,7 +150,7 @@ def write_cells(writer: Writer, cells: Ints, steps: Floats, offsets: Floats, bul
     writer.raw.write_array(cells - origins - (tops << shifts), shifts)
 
 
-def read_cells(reader: Reader, steps: Floats, offsets: Floats) -> Ints:
+def read_cells(reader: Reader, steps: Floats, offsets: Floats) -> tuple[Bulk, Ints]:
     bulk = Bulk.read(reader)
     contexts, shifts, origins = _contexts(steps, offsets, bulk.mean, bulk.scale)
     tops = np.empty(len(steps), np.int64)
@@ -156,4 +162,4 @@ def read_cells(reader: Reader, steps: Floats, offsets: Floats) -> Ints:
         tops[members] = values
     if (np.abs(tops) > 2 * MAX_CELL >> shifts).any():
         raise DecodeError("a cell is out of range")
-    return origins + (tops << shifts) + reader.raw.read_array(shifts)
+    return bulk, origins + (tops << shifts) + reader.raw.read_array(shifts)

@@ -64,7 +64,9 @@ def to_uniform(bits: int) -> float:
 
 
 @jit
-def uniform_pair(key: int, step: int, domain: int, position: int, count: int) -> tuple[float, float]:
+def uniform_pair(
+    key: int, step: int, domain: int, position: int, count: int
+) -> tuple[float, float]:
     w0, w1, w2, w3 = words(key, step, domain, position, count)
     return to_uniform(join(w0, w1)), to_uniform(join(w2, w3))
 

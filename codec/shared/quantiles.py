@@ -103,7 +103,9 @@ def quantiles(family: int, u: Floats, complements: Floats, low: Floats, high: Fl
     values = np.empty(len(u))
     masses = (0.0, 1.0, 0.0)
     for i in range(len(u)):
-        if family == TRUNCATED_NORMAL and (i == 0 or (low[i], high[i]) != (low[i - 1], high[i - 1])):
+        if family == TRUNCATED_NORMAL and (
+            i == 0 or (low[i], high[i]) != (low[i - 1], high[i - 1])
+        ):
             masses = normal_masses(low[i], high[i])
         values[i] = quantile(family, u[i], complements[i], masses)
     return values

@@ -1,0 +1,194 @@
+"""A checked distribution in float64: all that a decoder knows of p."""
+
+import math
+import struct
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from codec.distributions import families
+from codec.distributions.adapters import adapt
+from codec.distributions.arrays import ArrayType, require_all, to_floats
+from codec.errors import ArgumentError
+from codec.shared import quantiles
+from codec.shared.elementary import exp_each
+from codec.shared.jit import Floats, Ints, Shape
+
+# In the order of their codes in the format.
+FAMILIES = (
+    families.Normal,
+    families.Uniform,
+    families.Laplace,
+    families.Logistic,
+    families.TruncatedNormal,
+    families.Bernoulli,
+    families.Categorical,
+)
+MAX_ELEMENTS = 2**28
+MAX_AXES = 30
+# Past these, float64 no longer holds a truncated normal's mass to enough digits.
+_FARTHEST_BOUND, _NARROWEST_BOUNDS = 35.0, 1e-6
+
+
+def gather(values: np.ndarray[Any, Any], shape: Shape, positions: Ints) -> np.ndarray[Any, Any]:
+    """`values`, broadcast to `shape`, at these flat positions."""
+    if values.size == 1:
+        return np.full(len(positions), values.item())
+    return np.broadcast_to(values, shape).ravel()[positions]
+
+
+@dataclass(frozen=True, eq=False)
+class Law:
+    """A sample is loc + scale * (a standard value), or a class drawn in proportion to `weights`."""
+
+    family: int
+    shape: Shape
+    array_type: ArrayType
+    loc: Floats = field(default_factory=lambda: np.array(0.0))
+    scale: Floats = field(default_factory=lambda: np.array(1.0))
+    low: Floats = field(default_factory=lambda: np.array(-np.inf))
+    high: Floats = field(default_factory=lambda: np.array(np.inf))
+    weights: Floats = field(default_factory=lambda: np.empty(0))  # [*shape, classes]
+
+    @property
+    def name(self) -> str:
+        return FAMILIES[self.family].__name__
+
+    @property
+    def classes(self) -> int:
+        """Zero for a continuous law."""
+        return self.weights.shape[-1]
+
+    @property
+    def bounded(self) -> bool:
+        return self.family in (quantiles.UNIFORM, quantiles.TRUNCATED_NORMAL)
+
+    @cached_property
+    def description(self) -> bytes:
+        """What a checksum covers of p. No float is among it."""
+        layout = f">BB{len(self.shape) + 1}Q"
+        return struct.pack(layout, self.family, len(self.shape), *self.shape, self.classes)
+
+    @cached_property
+    def cumulative(self) -> Floats:
+        return np.cumsum(self.weights.reshape(-1, self.classes), axis=1)
+
+    def weight_rows(self, shape: Shape, positions: Ints) -> Ints:
+        return gather(np.arange(math.prod(self.shape)).reshape(self.shape), shape, positions)
+
+    def standard_bounds(self, shape: Shape, positions: Ints) -> tuple[Floats, Floats]:
+        low, high = ((bound - self.loc) / self.scale for bound in (self.low, self.high))
+        return gather(low, shape, positions), gather(high, shape, positions)
+
+    def quantiles(self, u: Floats, complements: Floats, shape: Shape, positions: Ints) -> Floats:
+        """Standard values, or classes, at these positions of a sample of this shape."""
+        if self.classes:
+            return quantiles.pick_classes(self.cumulative, self.weight_rows(shape, positions), u)
+        truncated = self.family == quantiles.TRUNCATED_NORMAL
+        low, high = self.standard_bounds(shape, positions) if truncated else (u, u)
+        return quantiles.quantiles(self.family, u, complements, low, high)
+
+    def place(self, standard: Floats) -> np.ndarray[Any, Any]:
+        """Apply location and scale, and round once to the sample's dtype."""
+        with np.errstate(over="ignore"):
+            values = self.loc + self.scale * standard
+            if self.bounded:
+                values = np.clip(values, self.low, self.high)
+            return np.asarray(values, self.array_type.dtype)
+
+    def select(self, index: Any) -> "Law":
+        """The law at a NumPy index into its own axes."""
+        parameters = {
+            name: np.asarray(np.broadcast_to(value, self.shape)[index])
+            for name in ("loc", "scale", "low", "high")
+            if (value := getattr(self, name)).ndim
+        }
+        weights = self.weights[index] if self.classes else self.weights
+        shape = np.broadcast_to(0, self.shape)[index].shape
+        return replace(self, shape=shape, weights=weights, **parameters)  # type: ignore[arg-type]
+
+
+def broadcast_shape(shapes: dict[str, Shape]) -> Shape:
+    """The shape that named shapes broadcast to, within the limits of a sample."""
+    listed = " and ".join(f"{name} has shape {shape}" for name, shape in shapes.items())
+    if max(map(len, shapes.values())) > MAX_AXES:
+        raise ArgumentError(f"{listed}, but a sample has at most {MAX_AXES} axes")
+    try:
+        shape = np.broadcast_shapes(*shapes.values())
+    except ValueError:
+        raise ArgumentError(f"{listed}, which do not broadcast") from None
+    if math.prod(max(size, 1) for size in shape) > MAX_ELEMENTS:
+        raise ArgumentError(f"{listed}, but a sample has at most 2^28 elements")
+    return shape
+
+
+def to_law(distribution: object, name: str) -> Law:
+    """Check a user's distribution; `name` is what errors call it."""
+    given = adapt(distribution, name)
+    family = next(code for code, kind in enumerate(FAMILIES) if isinstance(given, kind))
+    parameters = {key: getattr(given, key) for key in FAMILIES[family].__match_args__}
+    array_type = ArrayType.of(parameters.values())
+    if family in (quantiles.BERNOULLI, quantiles.CATEGORICAL):
+        weights = _weights(family, name, **parameters)
+        if family == quantiles.CATEGORICAL:
+            array_type = replace(array_type, dtype=np.int64)
+        return Law(family, weights.shape[:-1], array_type, weights=weights)
+
+    values = {key: to_floats(value, f"{name}.{key}") for key, value in parameters.items()}
+    shape = broadcast_shape({f"{name}.{key}": value.shape for key, value in values.items()})
+    for key, value in values.items():
+        if family == quantiles.TRUNCATED_NORMAL and key in ("low", "high"):
+            require_all(~np.isnan(value), value, f"{name}.{key}", "must be a number")
+        elif key == "scale":
+            good = np.isfinite(value) & (value > 0)
+            require_all(good, value, f"{name}.scale", "must be positive and finite")
+        else:
+            require_all(np.isfinite(value), value, f"{name}.{key}", "must be finite")
+    if "low" in values:
+        values = _with_bounds(family, name, values)
+    return Law(family, shape, array_type, **values)
+
+
+@np.errstate(over="ignore", invalid="ignore")
+def _with_bounds(family: int, name: str, values: dict[str, Floats]) -> dict[str, Floats]:
+    low, high = values["low"], values["high"]
+    require_all(high > low, high, f"{name}.high", f"must exceed {name}.low")
+    width = np.asarray(high - low)
+    if family == quantiles.UNIFORM:
+        require_all(np.isfinite(width), width, f"{name}.high - {name}.low", "must be finite")
+        return values | {"loc": low, "scale": width}
+    distance = np.maximum(low - values["loc"], values["loc"] - high) / values["scale"]
+    label = f"the distance from {name}.loc to its bounds"
+    require_all(distance <= _FARTHEST_BOUND, distance, label, "must be at most 35 scales")
+    width = width / values["scale"]
+    rule = "must be at least 1e-6 scales (below that, use a Uniform)"
+    require_all(width >= _NARROWEST_BOUNDS, width, f"{name}.high - {name}.low", rule)
+    return values
+
+
+def _weights(family: int, name: str, probs: Any, logits: Any) -> Floats:
+    if (probs is None) == (logits is None):
+        raise ArgumentError(f"{name} needs exactly one of probs and logits")
+    label = f"{name}.probs" if logits is None else f"{name}.logits"
+    values = to_floats(probs if logits is None else logits, label)
+    broadcast_shape({label: values.shape})
+    if family == quantiles.BERNOULLI:
+        if logits is None:
+            require_all((values >= 0) & (values <= 1), values, label, "must lie in [0, 1]")
+            return np.stack([1 - values, values], axis=-1)
+        require_all(~np.isnan(values), values, label, "must be a number")
+        values = np.stack([np.minimum(-values, 0), np.minimum(values, 0)], axis=-1)
+    elif values.ndim == 0 or values.shape[-1] == 0:
+        raise ArgumentError(f"{label} needs a last axis with at least one class")
+
+    top = values.max(axis=-1, keepdims=True)
+    if logits is None:
+        require_all(np.isfinite(values) & (values >= 0), values, label, "must be finite and >= 0")
+        require_all(top[..., 0] > 0, top[..., 0], f"the largest of {label}", "must be positive")
+        return np.ascontiguousarray(values / top)
+    require_all(values < np.inf, values, label, "must be finite or -inf")
+    require_all(top[..., 0] > -np.inf, top[..., 0], f"the largest of {label}", "must be finite")
+    with np.errstate(over="ignore"):
+        return exp_each((values - top).ravel()).reshape(values.shape)

@@ -1,0 +1,1 @@
+"""Reverse channel coding: planning, the race, and one file for each method."""

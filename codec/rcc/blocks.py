@@ -1,0 +1,74 @@
+"""How a search's coordinates are cut into blocks, and how the cuts travel."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from codec.bits.columns import column_bits, read_column, write_column
+from codec.bits.payload import Reader, Writer
+from codec.errors import DecodeError
+from codec.shared.jit import Ints
+from codec.shared.philox import Source, shuffle
+
+
+def even_bounds(size: int, count: int) -> Ints:
+    return np.arange(count + 1) * size // count
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """Block b has the coordinates order[bounds[b]:bounds[b + 1]]."""
+
+    bounds: Ints
+    shuffled: bool = False
+
+    @classmethod
+    def single(cls, size: int) -> "Blocks":
+        return cls(np.array([0, size]))
+
+    @property
+    def count(self) -> int:
+        return len(self.bounds) - 1
+
+    @property
+    def size(self) -> int:
+        return int(self.bounds[-1])
+
+    @property
+    def even(self) -> bool:
+        return np.array_equal(self.bounds, even_bounds(self.size, self.count))
+
+    def order(self, source: Source) -> Ints:
+        return shuffle(*source, self.size) if self.shuffled else np.arange(self.size)
+
+    def spread(self, values: Ints, source: Source) -> Ints:
+        """Give each coordinate the value of its block."""
+        result = np.empty(self.size, np.int64)
+        result[self.order(source)] = np.repeat(values, self.bounds[1:] - self.bounds[:-1])
+        return result
+
+    def bits(self) -> float:
+        cuts = 0.0 if self.even else column_bits(np.diff(self.bounds[:-1]) - 1)
+        return 2 * self.count.bit_length() + cuts
+
+    def write(self, writer: Writer) -> None:
+        if self.size > 1:
+            writer.raw.write_golomb(self.count - 1)
+        if self.count > 1:
+            writer.raw.write(self.shuffled, 1)
+            writer.raw.write(self.even, 1)
+            if not self.even:
+                write_column(writer, np.diff(self.bounds[:-1]) - 1)
+
+    @classmethod
+    def read(cls, reader: Reader, size: int) -> "Blocks":
+        count = reader.read_bounded(size - 1, "the number of cuts") + 1 if size > 1 else 1
+        if count == 1:
+            return cls.single(size)
+        shuffled = bool(reader.raw.read(1))
+        if reader.raw.read(1):
+            return cls(even_bounds(size, count), shuffled)
+        stops = np.cumsum(read_column(reader, count - 1, size, "a block's length") + 1)
+        if stops[-1] >= size:
+            raise DecodeError("the blocks hold more coordinates than the sample")
+        return cls(np.concatenate([[0], stops, [size]]), shuffled)

@@ -1,0 +1,43 @@
+"""The exact way out for a discrete q: draw a class and send its number."""
+
+from dataclasses import dataclass
+
+from codec.bits.columns import column_bits, read_column, write_column
+from codec.bits.payload import Reader, Writer
+from codec.distributions.pair import Pair
+from codec.rcc.parts import Context, ExactPlan
+from codec.shared.jit import Floats, Ints
+from codec.shared.philox import TARGET_NOISE, Source, uniform_pairs
+
+
+@dataclass(frozen=True)
+class ClassPart:
+    method = "class"
+    positions: Ints
+    classes: Ints
+
+    def write(self, writer: Writer) -> None:
+        write_column(writer, self.classes)
+
+    @classmethod
+    def read(cls, reader: Reader, context: Context, positions: Ints) -> "ClassPart":
+        classes = read_column(reader, len(positions), context.p.classes - 1, "a class")
+        reader.charge("classes")
+        return cls(positions, classes)
+
+    def values(self, context: Context) -> Floats:
+        return self.classes.astype(float)
+
+
+class ClassPlan(ExactPlan):
+    def __init__(self, pair: Pair, positions: Ints, source: Source) -> None:
+        self.positions, self._pair, self._source = positions, pair, source
+        # Priced by a trial with the opposite key, so that the price says nothing of the sample.
+        self.bits = column_bits(self._draw(Source(~source.key, source.step)))
+
+    def _draw(self, source: Source) -> Ints:
+        u = uniform_pairs(*source, TARGET_NOISE, self.positions)[0]
+        return self._pair.q.quantiles(u, 1 - u, self._pair.shape, self.positions).astype(int)
+
+    def finish(self, winners: Ints) -> ClassPart:
+        return ClassPart(self.positions, self._draw(self._source))

@@ -1,0 +1,186 @@
+"""Codes any number of messages with one search between them."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from codec.distributions.arrays import require_all
+from codec.distributions.law import Law
+from codec.distributions.moments import KL, PEAK, profile
+from codec.distributions.pair import Pair
+from codec.distributions.rows import Rows
+from codec.rcc.backends import choose_scanner
+from codec.rcc.bias import size_blocks
+from codec.rcc.blocks import Blocks
+from codec.rcc.body import standard_sample
+from codec.rcc.choice import Chooser, require_method
+from codec.rcc.noise import RULES
+from codec.rcc.parts import Context, Part, Plan
+from codec.rcc.planning import budget_for
+from codec.rcc.race import RacePart, can_stop, goal_of
+from codec.rcc.races import Races
+from codec.rcc.reference import run_reference
+from codec.rcc.search import run_scan
+from codec.rcc.settings import Settings
+from codec.shared.elementary import LN2
+from codec.shared.jit import Floats, Ints, Shape
+from codec.shared.philox import Source, candidate_uniforms
+
+
+@dataclass(frozen=True)
+class Coded:
+    """One message, before its bytes are written. `sample` is in NumPy, in its final dtype."""
+
+    p: Law
+    shape: Shape
+    parts: Sequence[Part]
+    sample: np.ndarray[Any, Any]
+    kl_bits: float
+    bias: float
+
+
+def run_races(pieces: Sequence[Races], settings: Settings, laws: Sequence[Law]) -> Iterator[Ints]:
+    """The winners of each piece. `laws` tell `auto` where the caller's tensors are."""
+    scanner = choose_scanner(settings, [law.array_type.device for law in laws])
+    winners = np.empty(0, np.int64)
+    if pieces:
+        races, report = Races.join(pieces), _never_falling(settings)
+        if scanner is None:
+            winners = run_reference(races, report)
+        else:
+            winners = run_scan(races, scanner, report if settings.progress else None)
+    ends = np.cumsum([len(piece) for piece in pieces], dtype=np.int64)
+    return (winners[end - len(piece) : end] for piece, end in zip(pieces, ends, strict=True))
+
+
+def _never_falling(settings: Settings) -> Any:
+    """A race that is scanned again would otherwise move the caller's progress back."""
+    highest = 0.0
+
+    def report(fraction: float) -> None:
+        nonlocal highest
+        highest = max(highest, float(fraction))
+        settings.report(highest)
+
+    return report
+
+
+class Group:
+    """Messages of one shape and one p. If `stacked`, q's first axis runs over them.
+
+    Those that fit one block, as small messages do, are planned and finished together in arrays.
+    """
+
+    def __init__(
+        self, q: Law, p: Law, sources: Sequence[Source], settings: Settings, stacked: bool = False
+    ) -> None:
+        self.q, self.p, self._sources = q, p, sources
+        if stacked:
+            missing_axes = max(len(p.shape) - len(q.shape) + 1, 0)
+            q = q.select((slice(None), *[None] * missing_axes))
+        self._pair = pair = Pair(q, p)
+        require_method(pair, settings.method)
+        pair.require_resolution()
+        self._shape = pair.shape[stacked:]
+        self._size = size = math.prod(self._shape)
+        self._kl = pair.divergences.reshape(len(sources), size).sum(axis=1)
+        self._biases = np.zeros(len(sources))
+        self._method = "pfr" if settings.method == "auto" else settings.method
+        self._singles, self._single_races = np.empty(0, np.int64), None
+        if size and self._method in RULES:
+            self._find_single_blocks(settings)
+        self._plans: dict[int, list[Plan]] = {}
+        for message in sorted(set(range(len(sources))).difference(self._singles.tolist())):
+            own = Pair(q.select(message), p) if stacked else pair
+            self._plans[message] = Chooser(own, sources[message], settings).plans() if size else []
+
+    def _find_single_blocks(self, settings: Settings) -> None:
+        size, budget = self._size, budget_for(self._size)
+        # A block too wide to search will do only if its first candidate does.
+        narrow = size <= settings.widest_block
+        hopeful = np.flatnonzero(
+            self._kl <= (math.log(budget) if narrow else 2 * settings.tolerance**2)
+        )
+        if len(hopeful) == 0:
+            return
+        rows = self._pair.rows
+        if len(hopeful) < len(self._kl):
+            rows = Rows(rows.records.reshape(-1, size)[hopeful].ravel(), rows.class_data)
+        lines, bounds = profile(*rows, settings.tolerance), np.arange(len(hopeful) + 1) * size
+        goal = goal_of(settings, bounded=False)
+        limits, biases, work, sums = size_blocks(rows.records, lines, bounds, goal)
+        if settings.method == "pfr":
+            stop = can_stop(lines).reshape(-1, size).all(axis=1)
+            exact = size_blocks(rows.records, lines, bounds, goal_of(settings, bounded=True))
+            limits[stop], biases[stop], work[stop] = (values[stop] for values in exact[:3])
+        fit = work <= (budget if narrow else 1)
+        self._singles = singles = hopeful[fit]
+        if len(singles) == 0:
+            return
+        self._biases[singles] = biases[fit]
+        records = rows.records.reshape(-1, size)[fit].ravel()
+        records["position"] %= size
+        self._single_races = Races(
+            goal.rule,
+            self._sources[0].step,
+            Rows(records, rows.class_data),
+            bounds[: len(singles) + 1],
+            np.array([source.key for source in self._sources])[singles],
+            limits[fit],
+            sums[fit, PEAK],
+            sums[fit, KL],
+        )
+
+    def races(self) -> list[Races]:
+        planned = [plan.races for plans in self._plans.values() for plan in plans]
+        return [races for races in (self._single_races, *planned) if races is not None]
+
+    def finish(self, winners: Iterator[Ints]) -> list[Coded]:
+        """`winners` continues with those of `races()`."""
+        p, shape, count = self.p, self._shape, len(self._sources)
+        standard = np.empty((count, *shape))
+        parts: list[Sequence[Part]] = [()] * count
+        if (races := self._single_races) is not None:
+            indices = next(winners)
+            standard[self._singles] = self._single_values(races, indices)
+            positions, blocks = np.arange(self._size), Blocks.single(self._size)
+            whole = RacePart.of(self._method, positions, blocks, indices, races.limits)
+            # Equal indices share a part, and so the work of writing it.
+            known: dict[tuple[int, int], list[RacePart]] = {}
+            codes = zip(whole.widths.tolist(), indices.tolist(), strict=True)
+            for i, (message, code) in enumerate(zip(self._singles.tolist(), codes, strict=True)):
+                if code not in known:
+                    own = (whole.widths[i : i + 1], indices[i : i + 1])
+                    known[code] = [RacePart(self._method, positions, blocks, *own)]
+                parts[message] = known[code]
+        for message, plans in self._plans.items():
+            none = np.empty(0, np.int64)
+            parts[message] = [p.finish(none if p.races is None else next(winners)) for p in plans]
+            context = Context(p, shape, self._sources[message])
+            standard[message] = standard_sample(parts[message], context)
+            self._biases[message] = max((plan.bias for plan in plans), default=0.0)
+
+        samples = p.place(standard)
+        flat = samples.reshape(self._pair.shape)
+        require_all(np.isfinite(flat), flat, "the sample", f"must fit p's {samples.dtype}")
+        figures = zip(parts, (self._kl / LN2).tolist(), self._biases.tolist(), strict=True)
+        return [
+            Coded(p, shape, own, samples[message, ...], kl_bits, bias)
+            for message, (own, kl_bits, bias) in enumerate(figures)
+        ]
+
+    def _single_values(self, races: Races, indices: Ints) -> Floats:
+        positions, shape = np.arange(self._size), (len(races), *self._shape)
+        u = candidate_uniforms(races.keys[:, None], races.step, positions, indices[:, None]).ravel()
+        return self.p.quantiles(u, 1 - u, shape, np.arange(len(u))).reshape(shape)
+
+
+def encode_groups(groups: Sequence[Group], settings: Settings) -> list[Coded]:
+    pieces = [races for group in groups for races in group.races()]
+    winners = run_races(pieces, settings, [law for group in groups for law in (group.q, group.p)])
+    coded = [message for group in groups for message in group.finish(winners)]
+    settings.report(1.0)
+    return coded

@@ -1,0 +1,176 @@
+"""Hybrid coding (Theis and Yosri, 2022): a lattice finds q, and a short race picks the dither.
+
+Where q fits a window 1/M wide in u = p.cdf(z), each candidate v names the one point (cell + v) / M
+in that window. So the search is M times shorter, and the cell costs log2 M bits. Here M is `parts`.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from codec.bits.fields import Field, cheapest_field_below
+from codec.bits.models import uniform_model
+from codec.bits.payload import Reader, Writer
+from codec.distributions.rows import (
+    WINDOW_CELLS,
+    Records,
+    Row,
+    Rows,
+    cdf,
+    p_quantile,
+    q_quantile,
+)
+from codec.rcc.parts import Context
+from codec.rcc.race import RacePart, RacePlan
+from codec.rcc.races import Races
+from codec.shared.jit import Floats, Ints, Shape, jit
+from codec.shared.quantiles import UNIFORM
+
+BUDGET = 2.0**12  # Candidates per coordinate. Past this, longer blocks save very little.
+
+_LEVELS = range(8 * 32 + 1)  # Eight to an octave, from M = 1 to 2^32.
+_BITS_PER_LEVEL = 0.35 / 8  # What a level that the race must make up for adds to the message.
+_DEEPEST_DROP = 8 * 16
+_CUTS_PER_BLOCK = 8  # A block can hold this many windows that each cut all they may.
+
+
+def _parts(levels: Ints) -> Ints:
+    return (8 + levels % 8) << levels // 8 >> 3
+
+
+def _raw_bits(levels: Ints) -> Ints:
+    """M is a number under 16 times 2 to this power."""
+    return np.maximum(levels // 8 - 3, 0)
+
+
+@jit
+def _covered(row: Row, cut: float) -> tuple[float, float]:
+    """The interval of u that holds all of q but `cut` of its mass."""
+    low, high = row.low, row.high
+    if cut > 0 and row.q_family != UNIFORM:
+        inner_low = row.mean + row.scale * q_quantile(row, cut / 2, 1 - cut / 2)
+        inner_high = row.mean + row.scale * q_quantile(row, 1 - cut / 2, cut / 2)
+        if high - low > 2 * (inner_high - inner_low):  # Otherwise exactness is cheap.
+            low, high = inner_low, inner_high
+    masses = (row.p_below, row.p_mass, row.p_above)
+    return cdf(row.p_family, low, masses), cdf(row.p_family, high, masses)
+
+
+@jit
+def _coverings(records: Records, cut: float) -> Floats:
+    ends = np.empty((2, len(records)))
+    for i in range(len(records)):
+        ends[0, i], ends[1, i] = _covered(records[i], cut)
+    return ends
+
+
+@jit
+def _restrict(records: Records, parts: Ints, windows: Ints) -> None:
+    """Make each row's prior its window, and its q the part that lies inside."""
+    for i in range(len(records)):
+        row, cells = records[i], parts[i] * WINDOW_CELLS
+        if parts[i] == 1:
+            continue
+        start, stop = windows[i], windows[i] + WINDOW_CELLS
+        masses = (row.q_below, row.q_mass, row.q_above)
+        low = p_quantile(row, start / cells, (cells - start) / cells) if start else -math.inf
+        top = p_quantile(row, stop / cells, (cells - stop) / cells) if stop < cells else math.inf
+        if low > row.low:
+            row.low = low
+            row.cut += cdf(row.q_family, (low - row.mean) / row.scale, masses)
+        if top < row.high:
+            row.high = top
+            row.cut += 1.0 - cdf(row.q_family, (top - row.mean) / row.scale, masses)
+        row.parts, row.window = parts[i], start
+        row.offset -= math.log(parts[i] * max(1.0 - row.cut, 1e-300))
+
+
+def windowed(rows: Rows, shape: Shape, tolerance: float) -> tuple[Field, Rows]:
+    """Choose M for each row, and restrict the rows to their windows."""
+    low, high = _coverings(rows.records, tolerance / _CUTS_PER_BLOCK)
+    # One cell of a window is spare, as it must start on a cell; 1e-15 is the rounding of u.
+    most = (1 - 1 / WINDOW_CELLS) / (high - low + 1e-15)
+    levels = np.searchsorted(_parts(np.array(_LEVELS)), np.maximum(most, 1), side="right") - 1
+    levels[levels < 8] = 0
+    positions = rows.records["position"]
+    field = cheapest_field_below(levels, shape, positions, _BITS_PER_LEVEL, _DEEPEST_DROP)
+    parts = _parts(field.values)
+    cells = parts * WINDOW_CELLS
+    windows = np.rint((low + high) / 2 * cells - WINDOW_CELLS / 2).astype(np.int64)
+    records = rows.records.copy()
+    _restrict(records, parts, np.clip(windows, 0, cells - WINDOW_CELLS))
+    return field, Rows(records, rows.class_data)
+
+
+@dataclass(frozen=True)
+class HybridPart:
+    method = "hybrid"
+    levels: Field
+    race: RacePart
+    cells: Ints
+
+    @property
+    def positions(self) -> Ints:
+        return self.race.positions
+
+    def write(self, writer: Writer) -> None:
+        self.levels.write(writer)
+        self.race.write(writer)
+        raw_bits = _raw_bits(self.levels.values)
+        sizes, (tops, rests) = (
+            _parts(self.levels.values) >> raw_bits,
+            divmod(self.cells, 1 << raw_bits),
+        )
+        for size in np.unique(sizes[sizes > 1]).tolist():
+            writer.write_symbols(tops[sizes == size], uniform_model(size))
+        writer.raw.write_array(rests, raw_bits)
+
+    @classmethod
+    def read(cls, reader: Reader, context: Context, positions: Ints) -> "HybridPart":
+        levels = Field.read(reader, context.shape, positions, _LEVELS, "a hybrid lattice's size")
+        reader.charge("scales")
+        race = RacePart.read("pfr", reader, context, positions)
+        raw_bits = _raw_bits(levels.values)
+        sizes, tops = _parts(levels.values) >> raw_bits, np.zeros(len(positions), np.int64)
+        for size in np.unique(sizes[sizes > 1]).tolist():
+            members = sizes == size
+            tops[members] = reader.read_symbols(int(members.sum()), uniform_model(size))
+        cells = (tops << raw_bits) + reader.raw.read_array(raw_bits)
+        reader.charge("cells")
+        return cls(levels, race, cells)
+
+    def values(self, context: Context) -> Floats:
+        v, parts = self.race.uniforms(context.source), _parts(self.levels.values)
+        u, complements = (self.cells + v) / parts, (parts - 1 - self.cells + (1 - v)) / parts
+        return context.p.quantiles(u, complements, context.shape, self.positions)
+
+
+@dataclass(frozen=True)
+class HybridPlan:
+    levels: Field
+    race: RacePlan
+
+    @property
+    def positions(self) -> Ints:
+        return self.race.positions
+
+    @property
+    def bits(self) -> float:
+        return (
+            self.levels.bits() + float(np.log2(_parts(self.levels.values)).sum()) + self.race.bits
+        )
+
+    @property
+    def bias(self) -> float:
+        return self.race.bias
+
+    @property
+    def races(self) -> Races:
+        return self.race.races
+
+    def finish(self, winners: Ints) -> HybridPart:
+        race = self.race.finish(winners)
+        first, wrap = np.divmod(self.race.rows.records["window"], WINDOW_CELLS)
+        cells = first + (race.uniforms(self.race.source) < wrap / WINDOW_CELLS)
+        return HybridPart(self.levels, race, cells)

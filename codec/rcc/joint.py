@@ -1,0 +1,67 @@
+"""Candidates as whole samples, and the race under a caller's own joint log-ratio."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from codec.distributions.arrays import to_floats
+from codec.distributions.families import LogRatio
+from codec.distributions.law import Law
+from codec.errors import ArgumentError, UnsupportedError
+from codec.rcc.blocks import Blocks
+from codec.rcc.encoder import Coded
+from codec.rcc.noise import RULES
+from codec.rcc.race import RacePart
+from codec.rcc.reference import race
+from codec.rcc.settings import Settings, checked_integer
+from codec.shared.jit import Floats, Ints
+from codec.shared.philox import MAX_CANDIDATES, Source, candidate_uniforms
+
+INDEX_METHODS = ("orc", "mrc", "pfr")
+
+
+def candidates_of(p: Law, source: Source, indices: Ints) -> np.ndarray[Any, Any]:
+    """[indices, *p's shape], in NumPy."""
+    shape = (len(indices), *p.shape)
+    u = candidate_uniforms(*source, np.arange(math.prod(p.shape)), indices[:, None]).ravel()
+    return p.place(p.quantiles(u, 1 - u, shape, np.arange(len(u))).reshape(shape))
+
+
+def select_jointly(q: LogRatio, p: Law, source: Source, settings: Settings, count: int) -> int:
+    if not callable(q.function):
+        raise ArgumentError("q.function must be callable")
+    if settings.backend == "triton":
+        raise UnsupportedError('a LogRatio q has no tables for backend="triton" to scan')
+
+    def log_ratios(indices: Ints) -> Floats:
+        batch = p.array_type.wrap(candidates_of(p, source, indices))
+        values = to_floats(q.function(batch), "the result of q.function")
+        if values.shape != indices.shape:
+            raise ArgumentError(
+                f"q.function must return one number for each of {len(indices)} candidates, "
+                f"not shape {values.shape}"
+            )
+        if not (usable := values < np.inf).all():
+            first = int(np.argmin(usable))
+            raise ArgumentError(f"q.function gave {values[first]} for candidate {indices[first]}")
+        return values
+
+    rule, width = RULES[settings.method], math.prod(p.shape)
+    index, score = race(log_ratios, width, rule, (*source, 0), count, math.inf, settings.report)
+    if score == -math.inf:
+        raise ArgumentError(f"q.function gave -inf for all {count} candidates")
+    return index
+
+
+def encode_jointly(q: LogRatio, p: Law, source: Source, settings: Settings) -> Coded:
+    if settings.method not in ("auto", *INDEX_METHODS):
+        raise UnsupportedError(f'method "{settings.method}" does not support a LogRatio q')
+    if settings.method == "auto":
+        settings = replace(settings, method="pfr")
+    count = checked_integer(q.candidates, "q.candidates", 1, MAX_CANDIDATES)
+    indices, size = np.array([select_jointly(q, p, source, settings, count)]), math.prod(p.shape)
+    blocks, limits = Blocks.single(size), np.array([count])
+    parts = [RacePart.of(settings.method, np.arange(size), blocks, indices, limits)] if size else []
+    return Coded(p, p.shape, parts, candidates_of(p, source, indices)[0, ...], math.nan, math.nan)

@@ -1,0 +1,101 @@
+"""The race as the plain formula: every candidate, in float64. Other backends must agree with it."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from codec.distributions.rows import WINDOW_CELLS, Row, Rows
+from codec.rcc.noise import ORC, REJECTION, Clock, bonuses
+from codec.rcc.races import Races
+from codec.rcc.settings import Progress, within
+from codec.shared import quantiles
+from codec.shared.jit import Floats, Ints, jit
+from codec.shared.philox import Source, candidate_uniforms
+
+_BATCH_BITS = 16  # About this many values, as a power of two, are held at a time.
+
+_LOG_SHAPES: dict[int, Callable[[Floats], Floats]] = {
+    quantiles.NORMAL: lambda x: -0.5 * x * x,
+    quantiles.TRUNCATED_NORMAL: lambda x: -0.5 * x * x,
+    quantiles.UNIFORM: np.zeros_like,
+    quantiles.LAPLACE: lambda x: -np.abs(x),
+    quantiles.LOGISTIC: lambda x: -np.logaddexp(0, x) - np.logaddexp(0, -x),
+}
+
+
+def race(
+    log_ratios: Callable[[Ints], Floats],
+    width: int,
+    rule: int,
+    clock: Clock,
+    candidates: int,
+    peak: float,
+    report: Progress,
+) -> tuple[int, float]:
+    """The winner's index and score, given log(q/p) for any batch of indices."""
+    winner, best, start = 0, -np.inf, 0
+    largest = 1 << max(_BATCH_BITS - width.bit_length(), 4)
+    while start < candidates:
+        size = min(max(start, 16), largest)
+        indices = np.arange(start, min(start + size, candidates))
+        noise = bonuses(rule, clock, candidates, peak, start, size)[: len(indices)]
+        scores = log_ratios(indices) + noise
+        if rule == REJECTION:
+            if (scores >= 0).any():
+                return start + int(np.argmax(scores >= 0)), 0.0
+        elif scores.max() > best:
+            winner, best = start + int(np.argmax(scores)), scores.max()
+        if rule <= ORC and peak + noise[-1] < best:
+            break  # The noise only falls from here on.
+        start += size
+        report(min(start / candidates, 1.0))
+    return winner, best
+
+
+@jit
+def _candidates(row: Row, u: Floats, complements: Floats) -> Floats:
+    z = np.empty(len(u))
+    masses = (row.p_below, row.p_mass, row.p_above)
+    for i in range(len(u)):
+        z[i] = quantiles.quantile(row.p_family, u[i], complements[i], masses)
+    return z
+
+
+def _coordinate(row: Row, class_data: Floats, v: Floats) -> Floats:
+    if classes := int(row["classes"]):
+        log_q = class_data[row["q_at"] :][:classes]
+        log_p, totals = class_data[row["p_at"] :][: 2 * classes].reshape(2, classes)
+        chosen = np.searchsorted(totals, v * totals[-1], side="right")
+        return np.asarray(log_q[chosen] - log_p[chosen])
+    first, wrap = divmod(row["window"], WINDOW_CELLS)
+    cells, parts = first + (v < wrap / WINDOW_CELLS), row["parts"]
+    z = _candidates(row, (cells + v) / parts, (parts - 1 - cells + (1 - v)) / parts)
+    log_q = _LOG_SHAPES[row["q_family"]]((z - row["mean"]) / row["scale"])
+    log_ratios = log_q - _LOG_SHAPES[row["p_family"]](z) + row["offset"]
+    return np.where((row["low"] <= z) & (z <= row["high"]), log_ratios, -np.inf)
+
+
+def block_log_ratios(rows: Rows, source: Source, indices: Ints) -> Floats:
+    total = np.zeros(len(indices))
+    for row in rows.records:
+        v = candidate_uniforms(source.key, source.step, row["position"], indices)
+        total += _coordinate(row, rows.class_data, v)
+    return total
+
+
+def run_reference(races: Races, report: Progress) -> Ints:
+    winners = np.empty(len(races), np.int64)
+    for block in range(len(races)):
+        rows = races.part(block, block + 1).rows
+        source = Source(int(races.keys[block]), races.step)
+        winners[block], _ = race(
+            partial(block_log_ratios, rows, source),
+            1,  # It takes one coordinate at a time.
+            races.rule,
+            (*source, int(rows.records["position"][0])),
+            int(races.limits[block]),
+            float(races.peaks[block]),
+            within(report, block / len(races), (block + 1) / len(races)),
+        )
+    return winners
