@@ -61,7 +61,7 @@ __all__ = [
     "select_index",
 ]
 
-_LOADED_ON_USE = ("channels", "jscc", "learn", "privacy")
+_LOADED_ON_USE = ("channels", "jscc", "learn", "privacy", "sharing")
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -143,7 +143,7 @@ class StreamDecoder:
             raise self._failure from error
 
     def finish(self) -> None:
-        """Raise unless every byte was decoded and confirmed: call it where the stream should end."""
+        """Raise unless every byte was decoded and confirmed: call it at the stream's end."""
         if self.ready:
             raise DecodeError(f"the stream goes on after step {self._chain.steps}")
         if self._pending:

@@ -1,3 +1,4 @@
+# mypy: disable-error-code="assignment, untyped-decorator"
 """The race's log-ratio-plus-Gumbel argmax, as far as integers can take it.
 
 One launch covers all blocks. A program sums table entries for a tile of one block's candidates,
@@ -20,8 +21,10 @@ GROUPS = 32 * WARPS  # Philox counters in a tile: one for each thread, 16 candid
 _INTERPRETER_GROUPS = 4096  # The interpreter's time goes by programs, not by their size.
 
 
-@triton.jit  # type: ignore[untyped-decorator]
-def _philox(c0: tl.tensor, c1: tl.tensor, c2: tl.tensor, c3: tl.tensor, seed: tl.tensor):  # type: ignore[no-untyped-def]
+@triton.jit
+def _philox(
+    c0: tl.tensor, c1: tl.tensor, c2: tl.tensor, c3: tl.tensor, seed: tl.tensor
+) -> tl.tuple:
     key0, key1 = seed.to(tl.uint32), (seed >> 32).to(tl.uint32)
     for _ in tl.static_range(10):
         left, right = c0.to(tl.uint64) * 0xD2511F53, c2.to(tl.uint64) * 0xCD9E8D57
@@ -32,23 +35,23 @@ def _philox(c0: tl.tensor, c1: tl.tensor, c2: tl.tensor, c3: tl.tensor, seed: tl
     return c0, c1, c2, c3
 
 
-@triton.jit(do_not_specialize=["span_count", "step", "capacity"])  # type: ignore[untyped-decorator]
-def _table_scan_kernel(  # type: ignore[no-untyped-def]
-    entries_ptr,
-    positions_ptr,
-    shifts_ptr,
-    bounds_ptr,
-    seeds_ptr,
-    thresholds_ptr,
-    spans_ptr,
-    found_ptr,
-    span_count,
-    step,
-    capacity,
+@triton.jit(do_not_specialize=["span_count", "step", "capacity"])
+def _table_scan_kernel(
+    entries_ptr: tl.tensor,
+    positions_ptr: tl.tensor,
+    shifts_ptr: tl.tensor,
+    bounds_ptr: tl.tensor,
+    seeds_ptr: tl.tensor,
+    thresholds_ptr: tl.tensor,
+    spans_ptr: tl.tensor,
+    found_ptr: tl.tensor,
+    span_count: tl.tensor,
+    step: tl.tensor,
+    capacity: tl.tensor,
     CELLS: tl.constexpr,
     OCTAVES: tl.constexpr,
     GROUPS: tl.constexpr,
-):
+) -> None:
     # A span is (block, start, stop, its first tile). Find the last that starts by this tile.
     tile = tl.program_id(0)
     span, beyond = tile * 0, span_count
@@ -74,7 +77,7 @@ def _table_scan_kernel(  # type: ignore[no-untyped-def]
         updated = ()
         for i in tl.static_range(16):
             cell = (words[i // 4] >> (8 * (i % 4) + (2 if CELLS == 64 else 0))) & (CELLS - 1)
-            updated += (scores[i] + tl.load(table_ptr + cell).to(tl.int32) * weight,)  # type: ignore[assignment]
+            updated += (scores[i] + tl.load(table_ptr + cell).to(tl.int32) * weight,)
         scores = updated
         row += 1
 

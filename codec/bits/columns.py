@@ -34,7 +34,8 @@ class _Packed:
     width: int
 
     def bits(self, counts: Ints) -> float:
-        return _golomb_bits(self.low, _ORDER) + _golomb_bits(self.width) + self.width * counts.sum()
+        header = _golomb_bits(self.low, _ORDER) + _golomb_bits(self.width)
+        return header + self.width * int(counts.sum())
 
     def write(self, writer: Writer, values: Ints) -> None:
         writer.raw.write_golomb(self.low, _ORDER)

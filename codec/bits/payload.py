@@ -35,7 +35,7 @@ class _RangeSection:
         size = 4 * words + 8
         sealed = self._encoder.get_compressed().astype(">u4").tobytes()
         point = int.from_bytes(sealed.ljust(size, b"\0")[:size])
-        start = point - (point - lower) % 2**64  # With any carry that is still pending.
+        start: int = point - (point - lower) % 2**64  # With any carry that is still pending.
         spare = max(n for n in range(9) if ~lower % 256**n < width)
         return start.to_bytes(size)[: size - spare]
 

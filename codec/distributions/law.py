@@ -2,7 +2,7 @@
 
 import math
 import struct
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -59,7 +59,7 @@ class Law:
     @property
     def classes(self) -> int:
         """Zero for a continuous law."""
-        return self.weights.shape[-1]
+        return int(self.weights.shape[-1])
 
     @property
     def bounded(self) -> bool:
@@ -128,7 +128,7 @@ def to_law(distribution: object, name: str) -> Law:
     """Check a user's distribution; `name` is what errors call it."""
     given = adapt(distribution, name)
     family = next(code for code, kind in enumerate(FAMILIES) if isinstance(given, kind))
-    parameters = {key: getattr(given, key) for key in FAMILIES[family].__match_args__}
+    parameters = {own.name: getattr(given, own.name) for own in fields(FAMILIES[family])}
     array_type = ArrayType.of(parameters.values())
     if family in (quantiles.BERNOULLI, quantiles.CATEGORICAL):
         weights = _weights(family, name, **parameters)

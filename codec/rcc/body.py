@@ -40,7 +40,9 @@ class Layout:
 
     @classmethod
     def of(cls, p: Law, shape: Shape, parts: Sequence[Part]) -> "Layout":
-        return cls(None if shape == p.shape else shape, tuple(part.method for part in parts))
+        # An empty sample has no parts, and names one method that is never read.
+        methods = tuple(part.method for part in parts) or METHODS[:1]
+        return cls(None if shape == p.shape else shape, methods)
 
     def write(self, writer: Writer) -> None:
         writer.raw.write(self.shape is not None, 1)
@@ -48,9 +50,8 @@ class Layout:
             writer.raw.write_golomb(len(self.shape) - 1)
             for size in self.shape:
                 writer.raw.write_golomb(size, _SIZE_ORDER)
-        # An empty sample has no parts, and names one method that is never read.
-        writer.raw.write_golomb(max(len(self.methods) - 1, 0))
-        for method in self.methods or METHODS[:1]:
+        writer.raw.write_golomb(len(self.methods) - 1)
+        for method in self.methods:
             writer.raw.write_golomb(METHODS.index(method))
 
     @classmethod

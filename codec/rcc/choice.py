@@ -1,6 +1,6 @@
 """From a method's name to a message's plans. `auto` prices several and keeps the cheapest."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NoReturn
 
@@ -16,7 +16,7 @@ from codec.rcc.body import label_field
 from codec.rcc.classes import ClassPlan
 from codec.rcc.dither import DitherPlan
 from codec.rcc.dyadic_slice import SlicePlan
-from codec.rcc.parts import Plan
+from codec.rcc.parts import ExactPlan, Plan
 from codec.rcc.planning import GAUSSIAN_LENIENCY, budget_for, plan_blocks
 from codec.rcc.race import RacePlan, can_stop, goal_of, lone_work
 from codec.rcc.settings import Settings
@@ -25,7 +25,11 @@ from codec.shared.jit import Floats, Ints, Mask
 from codec.shared.philox import Source
 from codec.shared.quantiles import NORMAL
 
-_EXACT_PLANS = {"dither": DitherPlan, "slice": SlicePlan, "class": ClassPlan}
+_EXACT_PLANS: dict[str, Callable[[Pair, Ints, Source], Plan]] = {
+    "dither": DitherPlan,
+    "slice": SlicePlan,
+    "class": ClassPlan,
+}
 # No plain search gets under this many times the KL, nor hybrid coding within these many bits of it
 # for each coordinate, by enough to pay for its time.
 _BEST_SEARCH_RATIO, _BEST_HYBRID_EXCESS = 1.18, 0.65
@@ -78,9 +82,9 @@ class Chooser:
                 f"{self.pair.p.name} p do not have{where}: {way_out}"
             )
         raise ToleranceError(
-            f'method "{method}" cannot reach the tolerance of {self.settings.tolerance:g} with 2^28 '
-            f"candidates{where}, where KL is {self.pair.divergences[position] / LN2:.3g} bits: "
-            f"{way_out}"
+            f'method "{method}" cannot reach the tolerance of {self.settings.tolerance:g} with '
+            f"2^28 candidates{where}, where KL is {self.pair.divergences[position] / LN2:.3g} "
+            f"bits: {way_out}"
         )
 
     @cached_property
@@ -152,11 +156,7 @@ class Chooser:
                     )
 
     def _price(self, plans: list[Plan]) -> float:
-        handicaps = (_SEARCH_HANDICAP if isinstance(plan, _SEARCHES) else 1 for plan in plans)
-        bits = sum(plan.bits * handicap for plan, handicap in zip(plans, handicaps, strict=True))
+        bits = sum(p.bits * (1 if isinstance(p, ExactPlan) else _SEARCH_HANDICAP) for p in plans)
         if len(plans) > 1:
             bits += label_field([plan.positions for plan in plans], self.pair.shape).bits()
         return bits
-
-
-_SEARCHES = (RacePlan, hybrid.HybridPlan)

@@ -1,7 +1,7 @@
 """The dyadic slice: an exact sample of any continuous q, for a few bits over the KL.
 
 Draw a point uniformly under q's density. Send the largest dyadic interval around it that lies under
-the density at the point's height; within that interval the point is uniform, so the decoder draws it.
+the density at the point's height; in there the point is uniform, so the decoder draws it.
 """
 
 import math
@@ -89,7 +89,7 @@ class SlicePart:
 
     def values(self, context: Context) -> Floats:
         u = uniform_pairs(*context.source, SLICE, self.positions)[0]
-        return np.ldexp(self.cells + u, -self.levels)
+        return np.asarray(np.ldexp(self.cells + u, -self.levels))
 
 
 class SlicePlan(ExactPlan):

@@ -24,7 +24,7 @@ from codec.rcc.race import RacePart, can_stop, goal_of
 from codec.rcc.races import Races
 from codec.rcc.reference import run_reference
 from codec.rcc.search import run_scan
-from codec.rcc.settings import Settings
+from codec.rcc.settings import Progress, Settings
 from codec.shared.elementary import LN2
 from codec.shared.jit import Floats, Ints, Shape
 from codec.shared.philox import Source, candidate_uniforms
@@ -56,7 +56,7 @@ def run_races(pieces: Sequence[Races], settings: Settings, laws: Sequence[Law]) 
     return (winners[end - len(piece) : end] for piece, end in zip(pieces, ends, strict=True))
 
 
-def _never_falling(settings: Settings) -> Any:
+def _never_falling(settings: Settings) -> Progress:
     """A race that is scanned again would otherwise move the caller's progress back."""
     highest = 0.0
 
@@ -89,7 +89,8 @@ class Group:
         self._kl = pair.divergences.reshape(len(sources), size).sum(axis=1)
         self._biases = np.zeros(len(sources))
         self._method = "pfr" if settings.method == "auto" else settings.method
-        self._singles, self._single_races = np.empty(0, np.int64), None
+        self._singles: Ints = np.empty(0, np.int64)
+        self._single_races: Races | None = None
         if size and self._method in RULES:
             self._find_single_blocks(settings)
         self._plans: dict[int, list[Plan]] = {}
@@ -158,7 +159,9 @@ class Group:
                 parts[message] = known[code]
         for message, plans in self._plans.items():
             none = np.empty(0, np.int64)
-            parts[message] = [p.finish(none if p.races is None else next(winners)) for p in plans]
+            parts[message] = [
+                plan.finish(none if plan.races is None else next(winners)) for plan in plans
+            ]
             context = Context(p, shape, self._sources[message])
             standard[message] = standard_sample(parts[message], context)
             self._biases[message] = max((plan.bias for plan in plans), default=0.0)

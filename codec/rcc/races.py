@@ -31,7 +31,7 @@ class Races:
 
     def work(self) -> Floats:
         """About how many coordinates of candidates each race will look at."""
-        return self.widths * np.minimum(self.limits, np.exp(np.minimum(self.peaks, 40)))
+        return np.asarray(self.widths * np.minimum(self.limits, np.exp(np.minimum(self.peaks, 40))))
 
     def part(self, start: int, stop: int) -> "Races":
         if (start, stop) == (0, len(self)):
