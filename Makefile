@@ -1,0 +1,44 @@
+# Each target sets up what it needs in its own virtual environment.
+PYTHON ?= python3
+TORCH ?= torch==2.13.0
+BUILD_INPUTS := pyproject.toml setup.py $(wildcard csrc/*.* csrc/*/*.*)
+
+.PHONY: demo test bench test-gpu bench-gpu test-arm clean
+
+demo: .venv-demo/installed
+	.venv-demo/bin/python examples/photo.py $(PHOTO)
+
+test: .venv/installed
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/python -m pytest -n auto --dist loadfile
+
+bench: .venv/installed
+	.venv/bin/python -m bench
+
+test-gpu: .venv-gpu/installed
+	.venv-gpu/bin/python -c 'import torch; assert torch.cuda.is_available(), "torch finds no GPU"'
+	.venv-gpu/bin/python -m pytest
+
+bench-gpu: .venv-gpu/installed
+	.venv-gpu/bin/python -m bench.gpu
+
+clean:
+	rm -rf .venv .venv-demo .venv-gpu build dist out *.egg-info codec/*.so
+
+.venv-demo/installed: $(BUILD_INPUTS)
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install -q -e ".[examples]"
+	touch $@
+
+.venv/installed: $(BUILD_INPUTS)
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install -q "$(TORCH)"
+	$(@D)/bin/pip install -q -e ".[dev]"
+	touch $@
+
+.venv-gpu/installed: $(BUILD_INPUTS)
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install -q -e ".[dev]"
+	touch $@
