@@ -48,7 +48,9 @@ def reconstructions(model: Model, dataset: Dataset, seed: int) -> Figure:
         }
     figure = Figure(figsize=(10, 4), layout="constrained")
     for axes, (title, row) in zip(figure.subplots(len(rows)), rows.items(), strict=True):
-        axes.imshow(torch.cat(list(row), dim=2).permute(1, 2, 0).cpu(), interpolation="nearest")
+        axes.imshow(
+            torch.cat(list(row), dim=2).permute(1, 2, 0).numpy(force=True), interpolation="nearest"
+        )
         axes.set_title(title, loc="left")
         axes.set_axis_off()
     return figure
