@@ -41,7 +41,7 @@ def transmit(
         y: Tensor = run(x.float(), kernels, int(private), normalise, pad, noise)
         return y.to(x.dtype)
     rows, public = len(x), x.shape[1] - private
-    parts = list(_widened(x).split([public, private], dim=1))
+    parts = list(_widened(x).tensor_split([public], dim=1))
     if normalise:
         parts = [reference.unit_power(part) for part in parts]
     if pad is not None:
@@ -60,7 +60,7 @@ def receive(y: Tensor, *, private: int, pad: Pad, backend: Backend = "auto") -> 
         run: Any = _Receive.apply if y.requires_grad else _receive
         x: Tensor = run(y.float(), kernels, int(private), pad)
         return x.to(y.dtype)
-    public, padded = _widened(y).split([y.shape[1] - private, private], dim=1)
+    public, padded = _widened(y).tensor_split([y.shape[1] - private], dim=1)
     opened = reference.remove_pad(padded, pad.words(len(y), private).to(y.device))
     return torch.cat([public, opened], dim=1).to(y.dtype)
 

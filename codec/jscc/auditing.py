@@ -44,7 +44,9 @@ def _forge(model: Model, codes: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]
     """
     donors = torch.randperm(len(codes)).to(codes.device)
     mixed = torch.cat([model.coder.parts(codes)[0], model.coder.parts(codes)[1][donors]], dim=1)
-    images = (model.synthesise(model.protection.noiseless(part)) for part in mixed.split(500))
+    images = (
+        model.synthesise(model.protection.noiseless(part)) for part in torch.split(mixed, 500)
+    )
     return torch.cat([model.codewords(batch) for batch in images]), labels[donors]
 
 
@@ -114,7 +116,7 @@ class Auditor:
 
         with seeded(self.seed, "held-out noise"):
             held, scored = (
-                torch.cat([*map(observe, codes.split(500))])
+                torch.cat([*map(observe, torch.split(codes, 500))])
                 for codes in (self.validation, self.test)
             )
         guess = train_attacker(

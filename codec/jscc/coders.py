@@ -89,7 +89,7 @@ class ClassMaps(nn.Module):
     def forward(self, values: Tensor, labels: Tensor) -> Tensor:
         # A product, unlike indexing, has a gradient that adds up in a fixed order.
         chosen = nn.functional.one_hot(labels, len(self.offset)).to(values.dtype)
-        matrix = (chosen @ self.matrix.flatten(1)).unflatten(1, self.matrix.shape[1:])
+        matrix = (chosen @ self.matrix.flatten(1)).view(len(labels), *self.matrix.shape[1:])
         return torch.baddbmm((chosen @ self.offset)[..., None], matrix, values)
 
     def assign(self, maps: tuple[Tensor, Tensor]) -> None:

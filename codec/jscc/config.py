@@ -101,7 +101,8 @@ class Config:
     def from_json(cls, values: dict[str, Any]) -> "Config":
         if unknown := values.keys() - {field.name for field in fields(cls)}:
             raise ArgumentError(f"unknown setting {min(unknown)!r}: upgrade codec")
-        return cls(**values | {"classes": tuple(map(str, values["classes"]))})
+        values = values | {"classes": tuple(map(str, values["classes"]))}
+        return cls(**values)
 
     @property
     def coder(self) -> str:

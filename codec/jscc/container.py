@@ -37,11 +37,12 @@ _PRIVATE_LEVELS_PER_UNIT = 32
 
 @dataclass(frozen=True)
 class Packed:
-    """A file's `data`, how much of it is the public part, and the KL of a sampled public part."""
+    """A file's `data`, its public part's length and, if that is sampled, its KL and `bias`."""
 
     data: bytes
     public_bytes: int
     kl_bits: float | None
+    bias: float | None
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def pack(
     # The seed also keeps two files of one image from having the same sealed part.
     seed, std = secrets.randbits(32), noise_std(snr_db)
     deviations = (contents.public - prior.mean).double().numpy(force=True)
-    public, kl_bits = b"", None
+    public, kl_bits, bias = b"", None, None
     if coding == "quantised":
         cells = round(math.sqrt(12) * std * CELLS_PER_UNIT)  # the same error as the noise
         model, reach = _table(prior, cells)
@@ -75,8 +76,10 @@ def pack(
         cells = min(math.ceil(math.hypot(float(prior.spread), std) * CELLS_PER_UNIT), 255)
         if len(deviations):
             q, p = codec.Normal(deviations, std), _normal_prior(prior, cells)
-            message = codec.encode_sample(q, p, seed=seed, checksum=False)
-            public, kl_bits = message.data, float(message.kl_bits)
+            # From 3 bits a symbol no search beats dither, which is exact and far quicker.
+            method = "dither" if 8 * std < prior.spread else "auto"
+            message = codec.encode_sample(q, p, seed=seed, method=method, checksum=False)
+            public, kl_bits, bias = message.data, float(message.kl_bits), message.bias
 
     flags = _QUANTISED * (coding == "quantised") + _HAS_SIZE * (contents.size is not None)
     body = _HEADER.pack(_MAGIC, _VERSION << 4 | flags, digest[:4], seed, cells)
@@ -84,7 +87,7 @@ def pack(
     assert contents.private is not None
     levels = (contents.private * _PRIVATE_LEVELS_PER_UNIT).round().clamp(-128, 127).to(torch.int8)
     body += cipher.encrypt(levels.numpy(force=True).tobytes() or b"\0", [body])
-    return Packed(body + _check(body), len(public), kl_bits)
+    return Packed(body + _check(body), len(public), kl_bits, bias)
 
 
 def unpack(data: bytes, prior: Prior, digest: bytes, key: bytes | None, private: int) -> Contents:

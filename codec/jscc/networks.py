@@ -11,12 +11,12 @@ from codec.learn.layers import mlp
 
 
 class Network(nn.Sequential):
-    """Layers whose training steps multiply in bfloat16 if `bfloat16` is set."""
+    """Layers whose training steps multiply in bfloat16 if `reduced` is set."""
 
-    bfloat16 = False
+    reduced = False
 
     def forward(self, input: Tensor) -> Tensor:
-        reduced = self.bfloat16 and torch.is_grad_enabled()
+        reduced = self.reduced and torch.is_grad_enabled()
         with torch.autocast(input.device.type, torch.bfloat16) if reduced else nullcontext():
             output: Tensor = super().forward(input)  # type: ignore[no-untyped-call]
         return output.float()

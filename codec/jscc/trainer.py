@@ -47,7 +47,7 @@ class Trainer(nn.Module):
         self.assistants = nn.ModuleDict()
         for module in model.modules():
             if isinstance(module, Network):
-                module.bfloat16 = recipe.bfloat16
+                module.reduced = recipe.bfloat16
 
     def enlist(self, name: str, network: nn.Module) -> nn.Module:
         """Keep a network in the training state, but out of the model."""

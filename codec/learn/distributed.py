@@ -42,7 +42,9 @@ def average(tensors: list[Tensor]) -> None:
     flat = torch.cat([tensor.flatten() for tensor in tensors])
     dist.all_reduce(flat)
     flat /= dist.get_world_size()
-    for tensor, mean in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
+    for tensor, mean in zip(
+        tensors, flat.split_with_sizes([t.numel() for t in tensors]), strict=True
+    ):
         tensor.copy_(mean.view(tensor.shape))
 
 

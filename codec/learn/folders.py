@@ -104,7 +104,7 @@ def _load(
     check_size(*size, "size")
     if len(named) * 3 * size[0] * size[1] > MAX_DATASET_BYTES:
         raise ArgumentError(
-            f"{len(named):,} images of this size need over 16 GiB: choose a smaller"
+            f"{len(named):,} images of this size need over 16 GiB: choose a smaller one"
         )
 
     def split(paths: list[Path], salt: str) -> list[list[Path]]:

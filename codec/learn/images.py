@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 from torch import Tensor
 
 from codec.errors import ArgumentError
@@ -37,7 +37,7 @@ def read_image(path: StrPath) -> Tensor:
             return from_pillow(ImageOps.exif_transpose(image))
         except ArgumentError:
             raise
-        except Image.UnidentifiedImageError:
+        except UnidentifiedImageError:
             raise ArgumentError(f"{path} is damaged, or is not an image") from None
         except Exception as error:  # Pillow's decoders raise many kinds for a damaged file
             raise ArgumentError(f"{path} cannot be read as an image: {error}") from None

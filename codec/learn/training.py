@@ -149,7 +149,7 @@ def _run_epoch(stage: Stage, epoch: int, batches: Tensor, title: str | None) -> 
     for step, indices in enumerate(bar):
         for optimiser in stage.optimisers:
             optimiser.schedule((epoch + (step + 0.5) / len(batches)) / stage.epochs)
-        with torch.enable_grad():  # type: ignore[no-untyped-call]
+        with torch.enable_grad():
             figures = stage.step(indices)
         for name, value in figures.items():
             totals[name] = totals.get(name, 0) + value.detach()

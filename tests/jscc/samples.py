@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from torch.nn.functional import adaptive_avg_pool2d
+from torch.nn.functional import adaptive_max_pool2d
 
 from codec import jscc, learn
 from tests.learn.samples import MNIST
@@ -26,7 +26,7 @@ def thumbnails():
     """The digits at 7 x 9 pixels: odd, and not square."""
     parts = {name: getattr(digits(), name) for name in ("train", "validation", "test")}
     for name, part in parts.items():
-        parts[name] = replace(part, pixels=adaptive_avg_pool2d(part.pixels.float(), (7, 9)).byte())
+        parts[name] = replace(part, pixels=adaptive_max_pool2d(part.pixels.float(), (7, 9)).byte())
     return replace(digits(), **parts)
 
 

@@ -34,7 +34,7 @@ def quality(path):
     return psnr(read_image("digit.png") / 255, read_image(path) / 255)
 
 
-def test_train_and_evaluate_on_a_folder_with_a_spreadsheet(folder, monkeypatch):
+def test_train_and_evaluate_on_a_folder_with_a_spreadsheet(folder, brief_attackers):
     (folder / "photos").mkdir()
     (folder / "photos/notes.txt").touch()
     rows = ["My photos;", "File;Tint"]
@@ -48,9 +48,6 @@ def test_train_and_evaluate_on_a_folder_with_a_spreadsheet(folder, monkeypatch):
     assert (jscc.load("model").config.height, jscc.load("model").config.width) == (5, 11)
     assert "add --force" in run(train, status=1)
 
-    for name, (attacker, features) in auditing.ATTACKERS.items():
-        brief = type(attacker)((8,), epochs=1)
-        monkeypatch.setitem(auditing.ATTACKERS, name, (brief, features))
     output = run(f"evaluate {data} report --model model --snr 0 --sample 2")
     assert re.search(r"Eve at 15 dB: .* the best of 5\nGuessing the largest class", output)
     with (folder / "report/snr.csv").open() as file:

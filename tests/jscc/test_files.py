@@ -43,6 +43,7 @@ def test_a_sampled_public_part_is_the_gaussian_channels_output(monkeypatch, snr_
         noise.append(found.public - model.codewords(image[None])[0, :56])
         sizes, divergences = sizes + 8 * packed.public_bytes, divergences + packed.kl_bits
         assert len(packed.data) == packed.public_bytes + 37
+        assert packed.bias <= (0.01 if snr_db == 10 else 0)
     assert stats.kstest(torch.cat(noise) * 10 ** (snr_db / 20), "norm").pvalue > 0.001
     assert divergences < sizes < 1.8 * divergences
 

@@ -81,6 +81,13 @@ def test_train_and_test_subfolders_are_kept_apart(tmp_path):
     assert labelled_levels(dataset) == {level: str(level % 2) for level in range(12)}
 
 
+def test_a_data_set_past_the_limit_is_refused_before_it_is_read(tmp_path):
+    for index in range(90):
+        put(tmp_path, f"{index % 2}/{index}.png")
+    with pytest.raises(ArgumentError, match="90 images of this size need over 16 GiB"):
+        learn.image_folder(tmp_path, size=(8192, 8192))
+
+
 def test_one_label_or_too_few_images_is_refused(tmp_path):
     put(tmp_path, "a/1.png")
     with pytest.raises(ArgumentError, match="1 different labels"):
