@@ -96,7 +96,7 @@ def table2(runs: Runs, chosen: Sequence[str]) -> Rows:
 
 def passwords(runs: Runs, chosen: Sequence[str]) -> Rows:
     """The paper's Figure 7: its attacker without, and with, a guessed password."""
-    all_levels = 4, 8, 32, 128
+    all_levels = 4, 16, 128
     yield "length", "Eve, dB", *(f"{levels} levels" for levels in all_levels)
     for eve_db in map(float, chosen or [EVE_DB]):
         for length in 4, 8, 12, 16:
