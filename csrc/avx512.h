@@ -10,15 +10,9 @@ struct Avx512 {
   typedef uint64_t U64 __attribute__((vector_size(64)));
   typedef uint32_t U32 __attribute__((vector_size(64)));
   typedef uint16_t U16 __attribute__((vector_size(64)));
-  static constexpr int IN_FLIGHT = 2;
+  static constexpr int IN_FLIGHT = 4;
 
   static U64 multiply(U64 a, U64 b) { return U64(_mm512_mul_epu32(__m512i(a), __m512i(b))); }
-
-  template <int BIT>
-  static U16 blend(U16 clear, U16 set, U16 bytes) {
-    const auto mask = _mm512_test_epi8_mask(__m512i(bytes), _mm512_set1_epi8(char(1 << BIT)));
-    return U16(_mm512_mask_blend_epi8(mask, __m512i(clear), __m512i(set)));
-  }
 
   static unsigned reaching(U32 scores, int32_t threshold) {
     return _mm512_cmple_epi32_mask(_mm512_set1_epi32(threshold), __m512i(scores));

@@ -5,6 +5,7 @@
 // and once per position, and only seven for each pair of them.
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 namespace codec {
@@ -13,7 +14,10 @@ constexpr uint64_t kMultiplier0 = 0xD2511F53, kMultiplier1 = 0xCD9E8D57;
 constexpr int kRounds = 10, kSharedRounds = 3;
 constexpr int kGroupSize = 16;  // One counter gives a byte to each of 16 candidates.
 
-// XORed into words 0 and 2, and standing as word 3, after the shared rounds.
+// After the shared rounds, each word is the XOR of what these two give it.
+struct GroupWords {
+  uint32_t word0, word1, word2;
+};
 struct PositionWords {
   uint32_t word0, word2, word3;
 };
@@ -34,6 +38,23 @@ struct Philox {
     const uint64_t second = kMultiplier1 * (uint32_t(step_product >> 32) ^ position ^ key1[0]);
     const uint64_t third = kMultiplier0 * (uint32_t(second >> 32 ^ high_product) ^ key0[1]);
     return {uint32_t(second) ^ key0[2], uint32_t(third >> 32) ^ key1[2], uint32_t(third)};
+  }
+
+  GroupWords group_words(uint32_t group) const {
+    const uint64_t second = kMultiplier0 * (group ^ first_group_mask());
+    const uint64_t third = kMultiplier1 * (uint32_t(second >> 32) ^ second_group_mask());
+    return {uint32_t(third >> 32), uint32_t(third), uint32_t(second)};
+  }
+
+  std::array<uint32_t, 4> draw(const GroupWords& group, const PositionWords& position) const {
+    std::array<uint32_t, 4> words{group.word0 ^ position.word0, group.word1,
+                                  group.word2 ^ position.word2, position.word3};
+    for (int round = kSharedRounds; round < kRounds; ++round) {
+      const uint64_t left = kMultiplier0 * words[0], right = kMultiplier1 * words[2];
+      words = {uint32_t(right >> 32) ^ words[1] ^ key0[round], uint32_t(right),
+               uint32_t(left >> 32) ^ words[3] ^ key1[round], uint32_t(left)};
+    }
+    return words;
   }
 
   // What the group meets before its first and second multiplication.

@@ -5,8 +5,6 @@
 #include <atomic>
 #include <future>
 
-#include "target.h"
-
 namespace codec {
 namespace {
 
@@ -19,12 +17,14 @@ struct Path {
 
 std::vector<Path> supported_paths() {
   std::vector<Path> paths;
-#if defined(CODEC_X86)
-  if (CODEC_SUPPORTS("avx512bw")) {
-    if (CODEC_SUPPORTS("avx512vbmi")) paths.push_back({"avx512vbmi", scan_avx512vbmi});
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx512bw")) {
+    if (__builtin_cpu_supports("avx512vbmi")) paths.push_back({"avx512vbmi", scan_avx512vbmi});
     paths.push_back({"avx512bw", scan_avx512bw});
   }
-  if (CODEC_SUPPORTS("avx2")) paths.push_back({"avx2", scan_avx2});
+  if (__builtin_cpu_supports("avx2")) paths.push_back({"avx2", scan_avx2});
+#elif defined(__aarch64__)
+  paths.push_back({"neon", scan_neon});
 #endif
   paths.push_back({"portable", scan_portable});
   return paths;

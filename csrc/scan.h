@@ -54,6 +54,7 @@ struct Chunk {
 };
 
 void scan_portable(const Chunk& chunk);
+void scan_neon(const Chunk& chunk);
 void scan_avx2(const Chunk& chunk);
 void scan_avx512bw(const Chunk& chunk);
 void scan_avx512vbmi(const Chunk& chunk);

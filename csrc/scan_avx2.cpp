@@ -1,7 +1,7 @@
 #include "scan.h"
 #include "target.h"
 
-#if defined(CODEC_X86)
+#if defined(__x86_64__)
 CODEC_TARGET_BEGIN("avx2")
 #include "scan_vector.h"
 
@@ -12,23 +12,26 @@ struct Avx2 {
   typedef uint64_t U64 __attribute__((vector_size(32)));
   typedef uint32_t U32 __attribute__((vector_size(32)));
   typedef uint16_t U16 __attribute__((vector_size(32)));
-  static constexpr int IN_FLIGHT = 2;
+  static constexpr int IN_FLIGHT = 3;
 
   static U64 multiply(U64 a, U64 b) { return U64(_mm256_mul_epu32(__m256i(a), __m256i(b))); }
 
-  static U16 shuffle(const uint8_t* table, U16 nibbles) {
-    const __m128i entries = _mm_loadu_si128(reinterpret_cast<const __m128i*>(table));
-    return U16(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(entries), __m256i(nibbles)));
-  }
-
-  template <int BIT>
-  static U16 blend(U16 clear, U16 set, U16 bytes) {
-    return U16(_mm256_blendv_epi8(__m256i(clear), __m256i(set), __m256i(bytes << (7 - BIT))));
-  }
-
   template <int CELLS>
-  static U16 lookup(const uint8_t* table, U64 bytes) {
-    return lookup_by_shuffles<Avx2, CELLS>(table, U16(bytes));
+  using Sums = ByteSums<Avx2, CELLS>;
+
+  // A shuffle reaches 16 entries, so a tree of blends on the bits above picks among shuffles.
+  template <int CELLS, int BIT = 7, int SIZE = CELLS>
+  static CODEC_INLINE U16 lookup(const uint8_t* table, U64 bytes) {
+    if constexpr (SIZE == 16) {
+      const __m128i entries = _mm_loadu_si128(reinterpret_cast<const __m128i*>(table));
+      const U16 nibbles = (U16(bytes) >> (CELLS == 64 ? 2 : 0)) & 0x0F0F;
+      return U16(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(entries), __m256i(nibbles)));
+    } else {
+      return U16(_mm256_blendv_epi8(
+          __m256i(lookup<CELLS, BIT - 1, SIZE / 2>(table, bytes)),
+          __m256i(lookup<CELLS, BIT - 1, SIZE / 2>(table + SIZE / 2, bytes)),
+          __m256i(U16(bytes) << (7 - BIT))));
+    }
   }
 
   static unsigned reaching(U32 scores, int32_t threshold) {

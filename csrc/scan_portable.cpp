@@ -9,23 +9,13 @@ void scan_groups(const Chunk& chunk) {
   const Philox& philox = chunk.philox;
   for (int64_t group = chunk.span.start / kGroupSize; group * kGroupSize < chunk.span.stop;
        ++group) {
-    const uint64_t second = kMultiplier0 * (uint32_t(group) ^ philox.first_group_mask());
-    const uint64_t third = kMultiplier1 * (uint32_t(second >> 32) ^ philox.second_group_mask());
+    const GroupWords shared = philox.group_words(uint32_t(group));
     uint32_t scores[kGroupSize] = {};
     int64_t row = 0;
     for (const Run* run = chunk.runs; run != chunk.runs_end; ++run) {
       uint32_t sums[kGroupSize] = {};
       for (; row < run->stop; ++row) {
-        const PositionWords& position = chunk.rows[row];
-        uint32_t words[] = {uint32_t(third >> 32) ^ position.word0, uint32_t(third),
-                            uint32_t(second) ^ position.word2, position.word3};
-        for (int round = kSharedRounds; round < kRounds; ++round) {
-          const uint64_t left = kMultiplier0 * words[0], right = kMultiplier1 * words[2];
-          words[0] = uint32_t(right >> 32) ^ words[1] ^ philox.key0[round];
-          words[1] = uint32_t(right);
-          words[2] = uint32_t(left >> 32) ^ words[3] ^ philox.key1[round];
-          words[3] = uint32_t(left);
-        }
+        const auto words = philox.draw(shared, chunk.rows[row]);
         const uint8_t* table = chunk.entries + row * CELLS;
         for (int i = 0; i < kGroupSize; ++i)
           sums[i] += table[uint8_t(words[i / 4] >> 8 * (i % 4)) / (256 / CELLS)];

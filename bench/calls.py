@@ -1,0 +1,140 @@
+"""Whole calls, as users make them."""
+
+import cProfile
+import pstats
+import subprocess
+import sys
+import tracemalloc
+from functools import partial
+
+import constriction
+import numpy as np
+
+import codec
+from bench.measure import best_times, require, show
+from bench.sizes import checked
+from bench.workloads import PRIOR, channel, faint, vae_like
+
+# The functions whose time makes up each stage; planning is what the others leave.
+STAGES = {
+    "tables": ["build_tables"],
+    "scan": ["<built-in method codec._native.scan>"],
+    "rescoring": ["_rescore", "_next_spans", "_start"],
+    "coding": ["finish", "payload_of", "seal"],
+}
+
+
+def split(name: str, q: codec.Normal, **target: float) -> None:
+    checked(q, PRIOR, 0)
+    with cProfile.Profile() as profile:
+        codec.encode_sample(q, PRIOR, 0, threads=1)
+    spent: dict[str, float] = {}
+    for (_, _, function), (_, _, _, seconds, _) in pstats.Stats(profile).stats.items():
+        spent[function] = max(spent.get(function, 0), seconds)
+    total = spent["encode_sample"]
+    shares = {s: sum(spent.get(f, 0) for f in fs) / total for s, fs in STAGES.items()}
+    shares = {"planning": 1 - sum(shares.values()), **shares}
+    detail = f"{total:.2f} s: " + ", ".join(f"{s} {share:.0%}" for s, share in shares.items())
+    show(f"{name}: outside the scan", 100 * (1 - shares["scan"]), "%", detail, **target)
+
+
+def dither() -> None:
+    q, rng = channel(0), np.random.default_rng(0)
+    data = checked(q, PRIOR, 0, method="dither").data
+    symbols = np.clip(np.rint(3.5 * rng.standard_normal(10**6)) + 16, 0, 32).astype(np.int32)
+    model = constriction.stream.model.Categorical(np.bincount(symbols) + 1.0, perfect=False)
+
+    def plain_encode() -> np.ndarray:
+        rng.standard_normal(10**6)
+        encoder = constriction.stream.queue.RangeEncoder()
+        encoder.encode(symbols, model)
+        return encoder.get_compressed()
+
+    def plain_decode() -> np.ndarray:
+        rng.standard_normal(10**6)
+        return constriction.stream.queue.RangeDecoder(words).decode(model, 10**6)
+
+    words = plain_encode()
+    require(np.array_equal(plain_decode(), symbols), "the baseline's symbols")
+    for name, ours, plain in (
+        ("encode", partial(codec.encode_sample, q, PRIOR, 0, method="dither"), plain_encode),
+        ("decode", partial(codec.decode_sample, data, PRIOR, 0), plain_decode),
+    ):
+        own, base = best_times(ours, plain)
+        detail = f"{1e3 * own:.0f} against {1e3 * base:.0f} ms"
+        show(f"dither, 10^6: {name} against normals and coding", own / base, "x", detail, at_most=10)
+
+
+def decoding() -> None:
+    decode = partial(codec.decode_sample, checked(faint(0), PRIOR, 0).data, PRIOR, 0)
+    normals = partial(np.random.default_rng(0).standard_normal, 16_384)
+    own, base = best_times(decode, normals, repeats=200)
+    detail = f"{1e3 * own:.2f} ms"
+    show("decoding 16,384 against standard_normal", own / base, "x", detail, at_most=50)
+
+
+def batch() -> None:
+    means = np.random.default_rng(0).standard_normal((10_000, 16))
+    means *= np.sqrt(8 * np.log(2)) / np.linalg.norm(means, axis=1, keepdims=True)
+    seeds, results = range(len(means)), {}
+
+    def together() -> None:
+        results["batch"] = codec.encode_batch(codec.Normal(means, 1.0), PRIOR, seeds)
+
+    def loop() -> None:
+        results["loop"] = [codec.encode_sample(codec.Normal(means[s], 1.0), PRIOR, s) for s in seeds]
+
+    fast, slow = best_times(together, loop, repeats=2)
+    require([m.data for m in results["batch"]] == [m.data for m in results["loop"]], "the batch")
+    detail = f"{fast:.2f} against {slow:.2f} s"
+    show("10,000 messages: batch against a loop", slow / fast, "x", detail, at_least=10)
+
+
+def start_up() -> None:
+    programs = (
+        "import numpy",
+        "import codec, sys; assert not {'torch', 'triton'} & set(sys.modules)",
+        "import codec; p = codec.Normal(0, 1); m = codec.encode_sample(codec.Normal([1, 2], 1), p, 7)"
+        "; assert (codec.decode_sample(m.data, p, 7) == m.sample).all()",
+    )
+    runs = [partial(subprocess.run, [sys.executable, "-c", code], check=True) for code in programs]
+    base, imported, used = best_times(*runs, repeats=7)
+    show("import codec against import numpy", imported / base, "x", f"{imported:.2f} s", at_most=5)
+    show("the same with a first encode and decode", used / base, "x", f"{used:.2f} s", at_most=12)
+
+
+def peak_memory(function: partial[codec.Message]) -> int:
+    tracemalloc.start()
+    function()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def scaling() -> None:
+    for method in ("auto", "pfr", "orc", "mrc", "rejection", "hybrid", "dither", "slice", "class"):
+        calls = []
+        for size in (10**4, 10**5):
+            q, p = channel(0, size, snr_db=15 if method == "hybrid" else 3), PRIOR
+            if method == "class":
+                q, p = codec.Bernoulli(logits=q.loc), codec.Bernoulli(0.5)
+            calls.append(partial(checked, q, p, 0, method=method, tolerance=0.2))
+        small, large = best_times(*calls, repeats=2)
+        show(f"{method}, 10^4 to 10^5: time", large / small, "x", f"{large:.2f} s", at_most=15)
+        small, large = map(peak_memory, calls)
+        show(f"{method}: memory", large / small, "x", f"{large / 2**20:.0f} MiB", at_most=12)
+
+
+def main() -> None:
+    split("16,384 of 0.1 bit", faint(0), at_most=100 / 3)
+    split("4,096 VAE-like", vae_like(0))
+    split("10^6 at 20 dB", channel(0))
+    dither()
+    decoding()
+    batch()
+    start_up()
+    scaling()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,93 @@
+"""Real bytes against the KL."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+import codec
+from bench.measure import counting_candidates, require, show
+from bench.workloads import PRIOR, channel, faint, vae_like
+from codec.bits.container import split_frame
+from codec.message import encode_one, payload_of, seal
+from codec.rcc.settings import Settings
+from codec.shared.philox import Source
+
+
+def checked(q: object, p: object, seed: int, **options: object) -> codec.Message:
+    message = codec.encode_sample(q, p, seed, **options)
+    require(np.array_equal(codec.decode_sample(message.data, p, seed), message.sample), "decoding")
+    return message
+
+
+def workload(name: str, make: Callable[[int], codec.Normal], seeds: int, target: float) -> None:
+    messages, residuals = [], []
+    for seed in range(seeds):
+        q = make(seed)
+        messages.append(checked(q, PRIOR, seed))
+        residuals.append((messages[-1].sample - q.loc) / q.scale)
+    require(abs(np.std(residuals) - 1) < 0.02, "the samples' spread")
+    size, kl = np.mean([(len(m.data), m.kl_bits / 8) for m in messages], axis=0)
+    show(name, size / kl, "x KL", f"{size:.0f} bytes, mean of {seeds} seeds", at_most=target)
+
+
+def lone_blocks(method: str, seed: int) -> tuple[int, int]:
+    """The candidates scanned, and the bytes, with one coordinate in each block."""
+    q = codec.Normal(np.random.default_rng(seed).standard_normal(1000), 1.5e-4)
+    with counting_candidates() as scanned:
+        coded = encode_one(q, PRIOR, Source.of(seed), Settings(method, widest_block=1))
+    message = seal(coded, payload_of(coded), seed, checksum=True)
+    require(np.array_equal(codec.decode_sample(message.data, PRIOR, seed), message.sample), method)
+    require(abs(np.std((message.sample - q.loc) / q.scale) - 1) < 0.1, f"{method}'s spread")
+    return sum(scanned), len(message.data)
+
+
+def hybrid_against_orc() -> None:
+    (few, ours), (many, theirs) = (
+        np.mean([lone_blocks(method, seed) for seed in range(5)], axis=0)
+        for method in ("hybrid", "orc")
+    )
+    detail = f"{few:.3g} against {many:.3g} scanned, mean of 5 seeds"
+    show("hybrid against orc: fewer candidates", many / few, "x", detail, at_least=100)
+    detail = f"{ours:.0f} against {theirs:.0f} bytes"
+    show("hybrid against orc: more bytes", 100 * (ours / theirs - 1), "%", detail, at_most=2)
+
+
+def dyadic_slice() -> None:
+    means = np.random.default_rng(0).standard_normal(2000)
+    targets = (
+        codec.Laplace(means, 1e-6),
+        codec.Logistic(means, 1e-6),
+        codec.Uniform(means, means + 1e-6),
+        codec.TruncatedNormal(means, 1e-6, means - 1e-6, means + 2e-6),
+    )
+    for q in targets:
+        message = checked(q, PRIOR, 0, method="slice")
+        excess = (8 * len(message.data) - message.kl_bits) / len(means)
+        show(f"slice of a narrow {type(q).__name__}, over the KL", excess, "bits", at_most=8)
+
+
+def stream_framing() -> None:
+    """All that a frame spends beside its steps: its length, its section's length, its check."""
+    for limit, size, target in ((128, 220, 4), (16 * 1024, 33_000, 6)):
+        encoder = codec.StreamEncoder(0)
+        encoder.flush()
+        step = encoder.encode(channel(0, size), PRIOR)
+        frame = encoder.flush()
+        decoded = codec.StreamDecoder(0, b"\x80" + frame).decode(PRIOR)
+        require(np.array_equal(decoded, step.sample) and len(frame) < limit, "the frame")
+        payload = split_frame(frame)[0]
+        framing = len(frame) - len(payload) + len(payload).bit_length() / 8
+        show(f"framing of a frame of {len(frame)} bytes", framing, "bytes", at_most=target)
+
+
+def main() -> None:
+    workload("16,384 coordinates of 0.1 bit", faint, 20, 1.50)
+    workload("4,096 VAE-like coordinates", vae_like, 20, 1.50)
+    workload("10^6 coordinates at 20 dB", channel, 2, 1.20)
+    hybrid_against_orc()
+    dyadic_slice()
+    stream_framing()
+
+
+if __name__ == "__main__":
+    main()
