@@ -19,7 +19,7 @@ from bench.workloads import PRIOR, channel, faint, vae_like
 STAGES = {
     "tables": ["build_tables"],
     "scan": ["<built-in method codec._native.scan>"],
-    "rescoring": ["_rescore", "_next_spans", "_start"],
+    "rescoring": ["rescore", "_next_spans", "_start"],
     "coding": ["finish", "payload_of", "seal"],
 }
 
@@ -62,7 +62,9 @@ def dither() -> None:
     ):
         own, base = best_times(ours, plain)
         detail = f"{1e3 * own:.0f} against {1e3 * base:.0f} ms"
-        show(f"dither, 10^6: {name} against normals and coding", own / base, "x", detail, at_most=10)
+        show(
+            f"dither, 10^6: {name} against normals and coding", own / base, "x", detail, at_most=10
+        )
 
 
 def decoding() -> None:
@@ -82,7 +84,9 @@ def batch() -> None:
         results["batch"] = codec.encode_batch(codec.Normal(means, 1.0), PRIOR, seeds)
 
     def loop() -> None:
-        results["loop"] = [codec.encode_sample(codec.Normal(means[s], 1.0), PRIOR, s) for s in seeds]
+        results["loop"] = [
+            codec.encode_sample(codec.Normal(means[s], 1.0), PRIOR, s) for s in seeds
+        ]
 
     fast, slow = best_times(together, loop, repeats=2)
     require([m.data for m in results["batch"]] == [m.data for m in results["loop"]], "the batch")
@@ -94,8 +98,8 @@ def start_up() -> None:
     programs = (
         "import numpy",
         "import codec, sys; assert not {'torch', 'triton'} & set(sys.modules)",
-        "import codec; p = codec.Normal(0, 1); m = codec.encode_sample(codec.Normal([1, 2], 1), p, 7)"
-        "; assert (codec.decode_sample(m.data, p, 7) == m.sample).all()",
+        "from codec import *; p = Normal(0, 1); m = encode_sample(Normal([1, 2], 1), p, 7);"
+        "assert (decode_sample(m.data, p, 7) == m.sample).all()",
     )
     runs = [partial(subprocess.run, [sys.executable, "-c", code], check=True) for code in programs]
     base, imported, used = best_times(*runs, repeats=7)

@@ -83,14 +83,20 @@ def family_pairs() -> dict[str, tuple[object, object]]:
     pairs: dict[str, tuple[object, object]] = {
         "Laplace": (codec.Laplace(mean, 1.0), codec.Laplace()),
         "Logistic": (codec.Logistic(1.7 * mean, 1.0), codec.Logistic()),
-        "TruncatedNormal": (codec.TruncatedNormal(mean, 1, -3, 3), codec.TruncatedNormal(0, 1, -3, 3)),
+        "TruncatedNormal": (
+            codec.TruncatedNormal(mean, 1, -3, 3),
+            codec.TruncatedNormal(0, 1, -3, 3),
+        ),
         "Uniform": (codec.Uniform(0, narrowed), codec.Uniform()),
         "Bernoulli": (codec.Bernoulli(logits=2 * mean), codec.Bernoulli(0.5)),
     }
     for classes in (16, 64, 256):
         prior = rng.standard_normal(classes)
         logits = prior + 0.22 * rng.standard_normal((WIDTH, classes))
-        pairs[f"Categorical of {classes}"] = (codec.Categorical(logits=logits), codec.Categorical(logits=prior))
+        pairs[f"Categorical of {classes}"] = (
+            codec.Categorical(logits=logits),
+            codec.Categorical(logits=prior),
+        )
     return pairs
 
 

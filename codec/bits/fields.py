@@ -47,8 +47,9 @@ class Field:
     ) -> "Field":
         """The largest field of that form which nowhere exceeds `values`."""
         count, entry_of = _entries(shape, positions, varying)
-        entries = np.full(count, values.max())
-        np.minimum.at(entries, entry_of, values)
+        entries = np.full(count, values.max() if count > 1 else values.min())
+        if count > 1:
+            np.minimum.at(entries, entry_of, values)
         return cls(
             shape, tuple(varying), grid, entries >> grid, (entries >> grid << grid)[entry_of]
         )
@@ -100,7 +101,7 @@ def cheapest_field_below(
     shape: Shape,
     positions: Ints,
     bits_per_unit: float,
-    deepest_drop: float = math.inf,
+    deepest_drop: float,
 ) -> Field:
     """Round down and share where that saves more than the `bits_per_unit` that it costs."""
     layouts: set[tuple[int, ...]] = {()}

@@ -18,62 +18,73 @@ from codec.distributions.rows import (
     log_shape,
     p_quantile,
 )
-from codec.shared.jit import Floats, jit
+from codec.shared.elementary import exp
+from codec.shared.jit import Floats, inlined, jit
 from codec.shared.philox import SMALLEST_UNIFORM
 from codec.shared.quantiles import LAPLACE, LOGISTIC, UNIFORM
 
 # The two outer cells reach far into the tails, so each is bounded in pieces.
-_TAIL = 2.0 ** -np.array([53, 34, 24, 17, 13, 10, 8, 7])
+_TAIL = np.append(2.0 ** -np.array([53, 34, 24, 17, 13, 10]), np.array([1, 2, 3]) / 256)
 _TAIL_PIECES = len(_TAIL)
 _EDGES = np.concatenate([_TAIL, np.arange(1, WINDOW_CELLS) / WINDOW_CELLS, 1 - _TAIL[::-1]])
-_TAIL_SHARES = np.diff(_EDGES[: _TAIL_PIECES + 1]) * WINDOW_CELLS
-EDGE_COUNT = len(_EDGES)
 _PEAK_SLACK = 1e-4
 
+# The lines of a grid: what is known at each edge, or of the piece that starts there. Those of p
+# are kept from row to row.
+_VALUE, _P_LOG, _P_BEND, _CENTRE, _Q_LOG, _Q_BEND, _SCORE = range(7)
+GRID_SHAPE = (7, len(_EDGES))
 
-@jit
+
+@inlined
 def _curvature(family: int, log_density: float) -> float:
     """Minus the second derivative of `log_shape`, from its value. It falls away from the mode."""
     if family == LOGISTIC:
-        return 2.0 * math.exp(log_density)
+        return 2.0 * exp(log_density)
     return 0.0 if family in (UNIFORM, LAPLACE) else 1.0
 
 
+@inlined
+def _chord_score(
+    q_logs: tuple[float, float],
+    p_logs: tuple[float, float],
+    bend: float,
+    width: float,
+    centre: float,
+    sharpness: float,
+) -> float:
+    """The score, less the offset, of an interval without q's mode inside.
+
+    log r lies under its chord plus bulge * t (1 - t), at a fraction t along the interval.
+    """
+    left, right = q_logs[0] - p_logs[0], q_logs[1] - p_logs[1]
+    bulge, rise = 0.5 * max(bend, 0.0) * width * width, abs(right - left)
+    crest = (bulge - rise) * (bulge - rise) / (4.0 * bulge) if bulge > rise else 0.0
+    hard = min(max(left, right) + crest, max(q_logs[0], q_logs[1]) - min(p_logs[0], p_logs[1]))
+    # Hoeffding's lemma, around the chord's value at the centre of p's mass.
+    average = left + centre * (right - left) + bulge / 4
+    soft = average + sharpness * (rise + crest) * (rise + crest) / 8
+    return soft if sharpness < math.inf and soft < hard else hard
+
+
 @jit
-def _one_sided(row: Row, low: float, high: float, sharpness: float) -> tuple[float, float]:
-    """The score of an interval without q's mode inside, and the larger of its end values."""
+def _one_sided(row: Row, low: float, high: float) -> tuple[float, float]:
+    """The maximum over an interval without q's mode inside, and the larger of its end values."""
     q_low = log_shape(row.q_family, (low - row.mean) / row.scale)
     q_high = log_shape(row.q_family, (high - row.mean) / row.scale)
     p_low, p_high = log_shape(row.p_family, low), log_shape(row.p_family, high)
-    q_most, p_least = max(q_low, q_high), min(p_low, p_high)
-    left, right = q_low - p_low + row.offset, q_high - p_high + row.offset
-    # log r lies under its chord plus bulge * t (1 - t), at a fraction t along the interval.
-    bend = _curvature(row.q_family, q_most) / row.scale**2 - _curvature(row.p_family, p_least)
-    bulge = 0.5 * max(bend, 0.0) * (high - low) ** 2
-    rise, end = abs(right - left), max(left, right)
-    crest = (bulge - rise) ** 2 / (4.0 * bulge) if bulge > rise else 0.0
-    score = min(end + crest, q_most - p_least + row.offset)
-    if sharpness < math.inf:
-        # Hoeffding's lemma, around the chord's value at the centre of p's mass.
-        tilt = p_high - p_low
-        if abs(tilt) < 1:
-            centre = 0.5 + tilt * (1 / 12 - tilt * tilt * (1 / 720))
-        else:
-            centre = -1.0 / math.expm1(-tilt) - 1.0 / tilt
-        average = left + centre * (right - left) + bulge / 4
-        score = min(score, average + sharpness * (rise + crest) ** 2 / 8)
-    return score, end
+    bend = _curvature(row.q_family, max(q_low, q_high)) / row.scale**2
+    bend -= _curvature(row.p_family, min(p_low, p_high))
+    score = _chord_score((q_low, q_high), (p_low, p_high), bend, high - low, 0.5, math.inf)
+    return score + row.offset, max(q_low - p_low, q_high - p_high) + row.offset
 
 
 @jit
-def _piece(row: Row, start: float, stop: float, sharpness: float) -> float:
+def _maximum(row: Row, start: float, stop: float) -> float:
     low, high = max(start, row.low), min(stop, row.high)
     if low > high:
         return -math.inf
-    if low < row.mean < high:
-        below = _one_sided(row, low, row.mean, math.inf)[0]
-        return max(below, _one_sided(row, row.mean, high, math.inf)[0])
-    return _one_sided(row, low, high, sharpness if (low, high) == (start, stop) else math.inf)[0]
+    mode = min(max(row.mean, low), high)
+    return max(_one_sided(row, low, mode)[0], _one_sided(row, mode, high)[0])
 
 
 @jit
@@ -82,45 +93,92 @@ def _soft_add(total: float, score: float, share: float, sharpness: float) -> flo
     if sharpness == math.inf or score == -math.inf:
         return max(total, score)
     score += math.log(share) / sharpness
+    if total == -math.inf:
+        return score
     return max(total, score) + math.log1p(math.exp(-sharpness * abs(total - score))) / sharpness
 
 
 @jit
 def same_candidates(row: Row, other: Row) -> bool:
-    """Whether two rows have the same `cell_edges`."""
+    """Whether `fill_grid` gives two rows the same."""
     masses = row.p_below == other.p_below and row.p_above == other.p_above
     windows = row.parts == other.parts and row.window == other.window
-    return bool(
-        row.p_family == other.p_family and row.p_mass == other.p_mass and masses and windows
-    )
+    family = row.p_family == other.p_family and row.p_mass == other.p_mass
+    return bool(family and masses and windows)
 
 
 @jit
-def cell_edges(row: Row, edges: Floats) -> None:
+def fill_grid(row: Row, grid: Floats) -> None:
     start = row.window / WINDOW_CELLS
     for i, along in enumerate(_EDGES):
         beyond = row.parts - 1 - start + (1.0 - along)
-        edges[i] = p_quantile(row, (start + along) / row.parts, beyond / row.parts)
+        grid[_VALUE, i] = p_quantile(row, (start + along) / row.parts, beyond / row.parts)
+        grid[_P_LOG, i] = log_shape(row.p_family, grid[_VALUE, i])
+    for i in range(len(_EDGES) - 1):
+        grid[_P_BEND, i] = _curvature(row.p_family, min(grid[_P_LOG, i], grid[_P_LOG, i + 1]))
+        tilt = grid[_P_LOG, i + 1] - grid[_P_LOG, i]
+        if abs(tilt) < 1:
+            grid[_CENTRE, i] = 0.5 + tilt * (1 / 12 - tilt * tilt * (1 / 720))
+        else:
+            grid[_CENTRE, i] = -1.0 / math.expm1(-tilt) - 1.0 / tilt
 
 
 @jit
-def continuous_scores(row: Row, edges: Floats, sharpness: float, scores: Floats) -> None:
-    """Fill 64 scores, or 256 with each repeated."""
+def _score_pieces(row: Row, grid: Floats, sharpness: float) -> None:
+    family, mean, inverse, offset = row.q_family, row.mean, 1 / row.scale, row.offset
+    values, p_logs, q_logs, q_bends = grid[_VALUE], grid[_P_LOG], grid[_Q_LOG], grid[_Q_BEND]
+    p_bends, centres, scores = grid[_P_BEND], grid[_CENTRE], grid[_SCORE]
+    for i in range(len(values)):
+        q_logs[i] = log_shape(family, (values[i] - mean) * inverse)
+        q_bends[i] = _curvature(family, q_logs[i]) * inverse * inverse
+    for i in range(len(values) - 1):
+        bend, width = max(q_bends[i], q_bends[i + 1]) - p_bends[i], values[i + 1] - values[i]
+        ends = (q_logs[i], q_logs[i + 1]), (p_logs[i], p_logs[i + 1])
+        scores[i] = offset + _chord_score(ends[0], ends[1], bend, width, centres[i], sharpness)
+    low, high = row.low, row.high
+    for i in range(len(values) - 1):
+        start, stop = values[i], values[i + 1]
+        if (start < low) | (stop > high) | ((start < mean) & (mean < stop)):
+            scores[i] = _maximum(row, start, stop)
+
+
+@jit
+def _tail_score(grid: Floats, outermost: int, inwards: int, pieces: int, sharpness: float) -> float:
+    top, total = -math.inf, 0.0
+    for depth in range(pieces):
+        top = max(top, grid[_SCORE, outermost + inwards * depth])
+    if sharpness == math.inf or top == -math.inf:
+        return top
+    for depth in range(pieces):
+        gap = grid[_SCORE, outermost + inwards * depth] - top
+        total += (_EDGES[depth + 1] - _EDGES[depth]) * math.exp(sharpness * gap)
+    return top + math.log(total / _EDGES[pieces]) / sharpness
+
+
+@jit
+def continuous_scores(row: Row, grid: Floats, sharpness: float, scores: Floats) -> None:
+    """Fill 64 scores or 256. The outer cells are the loose ones, so only they are split in four."""
     if row.parts > 1:
         sharpness = math.inf  # A window's cell may hold p's kink, where the centre is not known.
-    repeats = len(scores) // WINDOW_CELLS
-    for cell in range(WINDOW_CELLS):
-        if 0 < cell < WINDOW_CELLS - 1:
-            edge = cell + _TAIL_PIECES - 1
-            score = _piece(row, edges[edge], edges[edge + 1], sharpness)
-        else:
-            score = -math.inf
-            for depth in range(_TAIL_PIECES):
-                edge = EDGE_COUNT - 2 - depth if cell else depth
-                piece = _piece(row, edges[edge], edges[edge + 1], sharpness)
-                score = _soft_add(score, piece, _TAIL_SHARES[depth], sharpness)
-        for repeat in range(repeats):
-            scores[(cell + row.window) % WINDOW_CELLS * repeats + repeat] = score
+    _score_pieces(row, grid, sharpness)
+    last, repeats = len(_EDGES) - 2, len(scores) // WINDOW_CELLS
+    if repeats == 1:
+        for cell in range(WINDOW_CELLS):
+            scores[cell] = grid[_SCORE, _TAIL_PIECES - 1 + cell]
+    else:
+        for cell in range(WINDOW_CELLS):
+            for repeat in range(4):
+                scores[4 * cell + repeat] = grid[_SCORE, _TAIL_PIECES - 1 + cell]
+    merged = _TAIL_PIECES + 1 - repeats
+    scores[0] = _tail_score(grid, 0, 1, merged, sharpness)
+    scores[-1] = _tail_score(grid, last, -1, merged, sharpness)
+    for cell in range(1, repeats):
+        scores[cell] = grid[_SCORE, merged - 1 + cell]
+        scores[-1 - cell] = grid[_SCORE, last - (merged - 1 + cell)]
+    if row.window % WINDOW_CELLS:
+        in_order = scores.copy()
+        for cell in range(len(scores)):
+            scores[(cell + row.window * repeats) & (len(scores) - 1)] = in_order[cell]
 
 
 @jit
@@ -175,7 +233,7 @@ def log_peak(row: Row, class_data: Floats) -> float:
     pending, reached, peak = [(low, mode), (mode, high)], -math.inf, 0.0
     while pending:
         start, stop = pending.pop()
-        score, end = _one_sided(row, start, stop, math.inf)
+        score, end = _one_sided(row, start, stop)
         reached, middle = max(reached, end), 0.5 * (start + stop)
         if score > reached + _PEAK_SLACK and start < middle < stop and reached < 700:
             pending.append((start, middle))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from codec.shared.jit import Floats, Ints, jit
+from codec.shared.jit import Floats, Ints, inlined, jit
 from codec.shared.quantiles import (
     LAPLACE,
     LOGISTIC,
@@ -72,7 +72,7 @@ class Rows(NamedTuple):
         return cls(records, np.concatenate([piece.class_data for piece in pieces]))
 
 
-@jit
+@inlined
 def log_shape(family: int, x: float) -> float:
     """A standard log-density without its constant or its bounds. All are concave."""
     if family == LAPLACE:
@@ -136,14 +136,18 @@ def window_cell(window: int, v: float) -> int:
 
 
 @jit
-def continuous_log_ratio(row: Row, v: float) -> float:
-    """log(q/p) at the candidate that the uniform v makes."""
+def candidate_value(row: Row, v: float) -> float:
+    """The candidate that the uniform v makes."""
+    if row.parts == 1:
+        return p_quantile(row, v, 1.0 - v)
     cell = window_cell(row.window, v)
-    z = p_quantile(row, (cell + v) / row.parts, (row.parts - 1 - cell + (1.0 - v)) / row.parts)
-    if not row.low <= z <= row.high:
-        return -math.inf
+    return p_quantile(row, (cell + v) / row.parts, (row.parts - 1 - cell + (1.0 - v)) / row.parts)
+
+
+@inlined
+def continuous_log_ratio(row: Row, z: float) -> float:
     shapes = log_shape(row.q_family, (z - row.mean) / row.scale) - log_shape(row.p_family, z)
-    return float(shapes + row.offset)
+    return float(shapes + row.offset) if row.low <= z <= row.high else -math.inf
 
 
 @jit

@@ -30,6 +30,8 @@ class Scanner:
 
     bind: Callable[..., Scan]
     work: int
+    threads: int
+    wide_lookups: bool  # Whether 256 cells scan about as fast as 64.
     most_candidates: int = 2**30
 
     def load(self, tables: Tables, keys: Ints, step: int) -> Scan:
@@ -44,10 +46,11 @@ def simd_path() -> str:
     return path
 
 
-def cpu_scanner(threads: int | None) -> Scanner:
-    path, count = simd_path(), int(threads or numba.config.NUMBA_DEFAULT_NUM_THREADS)
-    work = (2**28 if path == "portable" else 2**30) * min(count, 8)
-    return Scanner(partial(partial, _native.scan, path=path, threads=count), work)
+def cpu_scanner(threads: int) -> Scanner:
+    path = simd_path()
+    work = (2**28 if path == "portable" else 2**30) * min(threads, 8)
+    bind = partial(partial, _native.scan, path=path, threads=threads)
+    return Scanner(bind, work, threads, path in ("avx512vbmi", "portable"))
 
 
 def _triton_device(wanted: Any) -> str | None:
@@ -59,7 +62,7 @@ def _triton_device(wanted: Any) -> str | None:
     return str(wanted or "cuda") if torch.cuda.is_available() else None
 
 
-def triton_scanner(wanted: Any = None) -> Scanner:
+def triton_scanner(threads: int, wanted: Any) -> Scanner:
     require("triton", "torch", "triton")
     device = _triton_device(wanted)
     if device is None:
@@ -69,17 +72,18 @@ def triton_scanner(wanted: Any = None) -> Scanner:
         )
     from codec.kernels.table_scan import TableScan
 
-    return Scanner(partial(TableScan, device=device), 2**38, 2**32)
+    return Scanner(partial(TableScan, device=device), 2**38, threads, True, 2**32)
 
 
 def choose_scanner(settings: Settings, devices: list[Any]) -> Scanner | None:
     """None stands for the reference. `devices` are those of the caller's tensors."""
     if settings.backend == "reference":
         return None
+    threads = int(settings.threads or numba.config.NUMBA_DEFAULT_NUM_THREADS)
     gpu = next((device for device in devices if device and device.type == "cuda"), None)
     if settings.backend == "triton" or (settings.backend == "auto" and gpu and find_spec("triton")):
-        return triton_scanner(gpu)
-    return cpu_scanner(settings.threads)
+        return triton_scanner(threads, gpu)
+    return cpu_scanner(threads)
 
 
 def available_backends() -> dict[str, str]:

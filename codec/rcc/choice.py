@@ -100,7 +100,9 @@ class Chooser:
     def _search(self, positions: Ints) -> RacePlan:
         method = "pfr" if self.settings.method == "auto" else self.settings.method
         rows, lines = self.pair.rows.take(positions), self._profile[positions]
-        return self._race(method, rows, lines, self.goal, budget_for(len(positions)))
+        return self._race(
+            method, rows, lines, self.goal, budget_for(len(positions), self.pair.p.classes)
+        )
 
     def _hybrid(self, positions: Ints, most_work: float) -> tuple[Plan | None, Mask]:
         """A plan if it reaches every coordinate, and which it reaches."""
@@ -126,7 +128,7 @@ class Chooser:
             or kl_bits < 2 * len(positions)  # Too wide for windows.
         ):
             return
-        plan, reached = self._hybrid(positions, budget_for(len(positions)))
+        plan, reached = self._hybrid(positions, budget_for(len(positions), self.pair.p.classes))
         if plan:
             yield [plan]
         elif reached.any() and (plan := self._hybrid(positions[reached], MAX_SEARCH)[0]):
@@ -140,7 +142,9 @@ class Chooser:
             <= _BEST_SEARCH_RATIO * self.pair.divergences.sum() / LN2
         ):
             return
-        reached = lone_work(self.pair.rows, self._profile, self.goal) <= budget_for(self.pair.size)
+        reached = lone_work(self.pair.rows, self._profile, self.goal) <= budget_for(
+            self.pair.size, self.pair.p.classes
+        )
         tried = {0}
         # By scale and not by KL: scales repeat along axes, and then so do the parts' labels.
         for narrow in (0.0, *_NARROW_SCALES):

@@ -36,7 +36,7 @@ class ClassPlan(ExactPlan):
         self.bits = column_bits(self._draw(Source(~source.key, source.step)))
 
     def _draw(self, source: Source) -> Ints:
-        u = uniform_pairs(*source, TARGET_NOISE, self.positions)[0]
+        u = uniform_pairs(*source, TARGET_NOISE, self.positions, 0)[0]
         return self._pair.q.quantiles(u, 1 - u, self._pair.shape, self.positions).astype(int)
 
     def finish(self, winners: Ints) -> ClassPart:

@@ -17,16 +17,17 @@ from codec.distributions.pair import Pair
 from codec.rcc.parts import Context, ExactPlan
 from codec.shared.elementary import LN2, exp, log
 from codec.shared.jit import Floats, Ints, jit
-from codec.shared.philox import DITHER, TARGET_NOISE, Source, uniform_pair
-from codec.shared.quantiles import normal_quantile
+from codec.shared.philox import DITHER, TARGET_NOISE, Source, uniform_pairs
+from codec.shared.quantiles import normal_quantiles
 
 _LEVELS_PER_OCTAVE = 64
 _LEVELS = range(-128 * _LEVELS_PER_OCTAVE, 128 * _LEVELS_PER_OCTAVE + 1)
 # Keeps cells within 64 bits. A chi-square of three degrees falls under it once in 2^62.
 _SMALLEST_SQUARE = 2.0**-40
 _TYPICAL_STEP = 2.88  # The geometric mean of 2 sqrt(chi2_3).
-# Rounding a scale down further could put its mean more than 2^62 of the smallest steps away.
-_DEEPEST_DROP = 8 * _LEVELS_PER_OCTAVE
+# A point within this many scales of zero is within 2^61 of the smallest steps.
+_FARTHEST_POINT = 2.0**42
+_CHUNK = 1024  # Temporary arrays of this length stay in the cache.
 
 
 @jit
@@ -42,22 +43,30 @@ def _level_scales(levels: Ints) -> Floats:
 def _lattices(key: int, step: int, positions: Ints, scales: Floats) -> tuple[Floats, Floats]:
     """Each coordinate's step and dither."""
     steps, dithers = np.empty(len(positions)), np.empty(len(positions))
-    for i in range(len(positions)):
-        u, v = uniform_pair(key, step, DITHER, positions[i], 0)
-        normal = normal_quantile(u, 1.0 - u)
-        square = max(normal * normal - 2.0 * log(v), _SMALLEST_SQUARE)
-        steps[i] = 2.0 * scales[i] * math.sqrt(square)
-        dithers[i] = uniform_pair(key, step, DITHER, positions[i], 1)[0]
+    for start in range(0, len(positions), _CHUNK):
+        chunk = slice(start, start + _CHUNK)
+        u, v = uniform_pairs(key, step, DITHER, positions[chunk], 0)
+        offsets = uniform_pairs(key, step, DITHER, positions[chunk], 1)[0]
+        normals, own_scales = normal_quantiles(u), scales[chunk]
+        own_steps, own_dithers = steps[chunk], dithers[chunk]
+        for i in range(len(u)):
+            square = max(normals[i] * normals[i] - 2.0 * log(v[i]), _SMALLEST_SQUARE)
+            own_steps[i], own_dithers[i] = 2.0 * own_scales[i] * math.sqrt(square), offsets[i]
     return steps, dithers
 
 
 @jit
-def _noisy_means(key: int, step: int, positions: Ints, means: Floats, noise: Floats) -> Floats:
-    points = np.empty(len(positions))
-    for i in range(len(positions)):
-        u = uniform_pair(key, step, TARGET_NOISE, positions[i], 0)[0]
-        points[i] = means[i] + noise[i] * normal_quantile(u, 1.0 - u)
-    return points
+def _cells(
+    source: Source, positions: Ints, means: Floats, noise: Floats, steps: Floats, dithers: Floats
+) -> Ints:
+    cells = np.empty(len(positions), np.int64)
+    for start in range(0, len(positions), _CHUNK):
+        own = positions[start : start + _CHUNK]
+        normals = normal_quantiles(uniform_pairs(source.key, source.step, TARGET_NOISE, own, 0)[0])
+        for i in range(start, start + len(own)):
+            point = means[i] + noise[i] * normals[i - start]
+            cells[i] = math.floor(point / steps[i] - dithers[i] + 0.5)
+    return cells
 
 
 @dataclass(frozen=True)
@@ -93,8 +102,10 @@ class DitherPlan(ExactPlan):
         self._means, scales = pair.mean[positions], pair.scale[positions]
         # A scale on the grid stays there, though its logarithm may be a few ulps short.
         levels = np.floor(np.log2(scales) * _LEVELS_PER_OCTAVE + 1e-11).astype(np.int64)
+        room = _FARTHEST_POINT / (np.abs(self._means / scales).max() + 9)
+        deepest_drop = math.log2(room) * _LEVELS_PER_OCTAVE - 1
         self._levels = cheapest_field_below(
-            levels, pair.shape, positions, 1 / _LEVELS_PER_OCTAVE, _DEEPEST_DROP
+            levels, pair.shape, positions, 1 / _LEVELS_PER_OCTAVE, deepest_drop
         )
         self._scales = _level_scales(self._levels.values)
         self._noise = np.sqrt(np.maximum((scales - self._scales) * (scales + self._scales), 0))
@@ -102,7 +113,6 @@ class DitherPlan(ExactPlan):
         self.bits = self._levels.bits() + cell_bits
 
     def finish(self, winners: Ints) -> DitherPart:
-        points = _noisy_means(*self._source, self.positions, self._means, self._noise)
         steps, dithers = _lattices(*self._source, self.positions, self._scales)
-        cells = np.floor(points / steps - dithers + 0.5).astype(np.int64)
+        cells = _cells(self._source, self.positions, self._means, self._noise, steps, dithers)
         return DitherPart(self.positions, self._levels, self._bulk, steps, dithers, cells)

@@ -88,7 +88,7 @@ class SlicePart:
         return cls(positions, levels, bulk, cells)
 
     def values(self, context: Context) -> Floats:
-        u = uniform_pairs(*context.source, SLICE, self.positions)[0]
+        u = uniform_pairs(*context.source, SLICE, self.positions, 0)[0]
         return np.asarray(np.ldexp(self.cells + u, -self.levels))
 
 

@@ -99,7 +99,7 @@ class Group:
             self._plans[message] = Chooser(own, sources[message], settings).plans() if size else []
 
     def _find_single_blocks(self, settings: Settings) -> None:
-        size, budget = self._size, budget_for(self._size)
+        size, budget = self._size, budget_for(self._size, self.p.classes)
         # A block too wide to search will do only if its first candidate does.
         narrow = size <= settings.widest_block
         hopeful = np.flatnonzero(

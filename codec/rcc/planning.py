@@ -22,10 +22,14 @@ from codec.shared.philox import Source, shuffle
 _OVERRUN = math.log(16)
 # Chernoff's bound is about this many times the true bias, which is what normals are sized by.
 GAUSSIAN_LENIENCY = 3.0
+# Past this many, classes share the cells of a table, and much of a search runs in float64.
+_RESOLVED_CLASSES = 64
 
 
-def budget_for(size: int) -> float:
-    """Candidates per coordinate: 2^20, falling to 2^16 where that would take minutes."""
+def budget_for(size: int, classes: int) -> float:
+    """Candidates per coordinate: 2^20, or fewer where that would take minutes."""
+    if classes > _RESOLVED_CLASSES:
+        return min(max(2.0**28 / max(size, 1), 2.0**12), 2.0**20)
     return min(max(2.0**38 / max(size, 1), 2.0**16), 2.0**20)
 
 

@@ -1,4 +1,4 @@
-"""Runs races on a scanning backend, and scores in float64 the few candidates that it lets through.
+"""Runs races on a scanning backend: which candidates to scan next, and at what thresholds.
 
 A winner's score is above -2 all but once in 1,600 races, so a scan starts by asking only for
 candidates that could reach that floor. A race that ends below its floor is scanned again with a
@@ -6,12 +6,13 @@ lower one. The floor, the tables and the size of a launch decide the time, never
 """
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from codec.distributions.rows import Records, class_log_ratio, continuous_log_ratio
+from codec.distributions.rows import Records
 from codec.rcc.backends import Scanner
 from codec.rcc.noise import (
     MARKS,
@@ -20,27 +21,28 @@ from codec.rcc.noise import (
     fill_marks,
     horizon_of,
     last_arrival,
-    noise_uniform,
     sorted_bonus,
-    unsorted_bonus,
 )
 from codec.rcc.races import Races
+from codec.rcc.rescoring import rescore
 from codec.rcc.settings import Progress, within
-from codec.rcc.tables import build_tables, noise_cell_bonus
+from codec.rcc.tables import build_tables
+from codec.rcc.threads import share_out
 from codec.shared.jit import Floats, Ints, jit
-from codec.shared.philox import candidate_uniform
 
 OCTAVES = 49  # Bit lengths of an index; a scan takes a threshold for each.
 _FIRST_FLOOR, _SECOND_FLOOR = -2.0, -8.0
-_SHORTEST_WAVE = 128
+_SHORTEST_WAVE = 512
 _NEVER = 2**31 - 1
 # These bound the memory of a search: tables and contenders.
-_BATCH_ROWS, _BATCH_BLOCKS, _CAPACITY = 2**18, 2**13, 2**17
+_BATCH_ROWS, _BATCH_BLOCKS, _CAPACITY = 2**16, 2**11, 2**17
 
 _STATE = np.dtype(
     [
         *((name, np.int64) for name in ("key", "step", "name", "first", "width", "limit")),
-        *((name, np.float64) for name in ("peak", "ceiling", "base", "unit", "horizon")),
+        *((name, np.float64) for name in ("peak", "ceiling", "base", "unit", "horizon", "wave")),
+        # For each bit length of an index, the most that sorted noise adds to its score.
+        ("bonuses", np.float64, (OCTAVES,)),
         ("cursor", np.int64),  # Candidates before it are done with, at this floor.
         ("winner", np.int64),
         ("best", np.float64),
@@ -71,10 +73,16 @@ def _start(
         state.best, state.done = -math.inf, limits[i] == 1
         hopeful = divergences[i] < math.log(limits[i])
         state.floor = 0.0 if rule == REJECTION else _FIRST_FLOOR if hopeful else -math.inf
+        # The winner is likely to come early, and once known it keeps most contenders out.
+        early = math.exp(state.ceiling if rule == REJECTION else divergences[i] + 3)
+        state.wave = max(min(early, math.exp(state.ceiling)) if hopeful else 0.0, _SHORTEST_WAVE)
         if rule < MRC:
             clock = (state.key, step, state.name)
             fill_marks(clock, limits[i] + 1, marks[i])
             state.horizon = horizon_of(rule, clock, marks[i], limits[i])
+            for octave in range(math.frexp(limits[i] - 1.0)[1] + 1):
+                first = marks[i, max(octave - 1, 0)]
+                state.bonuses[octave] = sorted_bonus(first, limits[i], state.horizon)
     return states, marks
 
 
@@ -92,22 +100,13 @@ def _next_stop(rule: int, state: Any, marks: Floats) -> int:
                 time *= state.horizon / state.limit
             stop = last_arrival((state.key, state.step, state.name), marks, stop, time)[0]
         if state.cursor < stop:
-            wave = float(_SHORTEST_WAVE)
-            if state.floor > -math.inf:
-                wave = max(wave, math.exp(state.ceiling)) if rule != MRC else math.inf
-            growth = 0 if rule == REJECTION else 3 * state.cursor
-            return int(min(stop, state.cursor + max(wave, growth)))
+            growth = 0 if rule == REJECTION else 7 * state.cursor
+            return int(min(stop, state.cursor + max(state.wave, growth)))
         if state.best >= state.floor or rule == REJECTION:
             state.done = True
             return 0
         state.floor = max(state.best, _SECOND_FLOOR) if state.floor > _SECOND_FLOOR else state.best
         state.cursor = 0
-
-
-@jit
-def _octave_bonus(state: Any, marks: Floats, octave: int) -> float:
-    """The most that sorted noise adds to an index of this bit length."""
-    return sorted_bonus(marks[max(octave - 1, 0)], state.limit, state.horizon)
 
 
 @jit
@@ -135,78 +134,13 @@ def _next_spans(
         for octave in range(OCTAVES):
             level = float(_NEVER)
             if (1 << octave) // 2 < state.limit:
-                bonus = _octave_bonus(state, marks[block], octave) if rule < MRC else 0.0
-                level = (target - bonus - state.base) / state.unit
+                level = (target - state.bonuses[octave] - state.base) / state.unit
             thresholds[block, octave] = int(min(max(level, 0.0), _NEVER))
     return spans[:count]
 
 
-@jit
-def _log_ratio(state: Any, records: Records, class_data: Floats, index: int) -> float:
-    total = 0.0
-    for i in range(state.first, state.first + state.width):
-        v = candidate_uniform(state.key, state.step, records[i].position, index)
-        if records[i].classes:
-            total += class_log_ratio(records[i], class_data, v)
-        else:
-            total += continuous_log_ratio(records[i], v)
-        if total == -math.inf:
-            break
-    return total
-
-
-@jit
-def _rescore(
-    rule: int,
-    states: Records,
-    marks: Floats,
-    records: Records,
-    class_data: Floats,
-    cells: int,
-    contenders: Ints,
-) -> None:
-    """Score each block's most promising contender, then every other that could still beat it."""
-    count = len(contenders)
-    log_bounds, bonuses = np.empty(count), np.empty(count)
-    queue = np.full(len(states) + count, -1)
-    for i in range(count):
-        block, index = contenders[i, 0], contenders[i, 1]
-        state = states[block]
-        log_bounds[i] = state.base + state.unit * contenders[i, 2]
-        if rule < MRC:
-            bonuses[i] = _octave_bonus(state, marks[block], math.frexp(index)[1])
-        else:
-            u = noise_uniform((state.key, state.step, state.name), index)
-            log_bounds[i] -= noise_cell_bonus(rule, int(u * cells), cells, state.limit, state.peak)
-            bonuses[i] = unsorted_bonus(rule, u, state.limit, state.peak)
-        leader = queue[block]
-        if leader < 0 or log_bounds[i] + bonuses[i] > log_bounds[leader] + bonuses[leader]:
-            queue[block] = i
-        queue[len(states) + i] = i
-
-    for i in queue:
-        if i < 0:
-            continue
-        block, index = contenders[i, 0], contenders[i, 1]
-        state = states[block]
-        target = 0.0 if rule == REJECTION else max(state.best, state.floor)
-        if rule == REJECTION and state.best >= 0 and index >= state.winner:
-            continue
-        if log_bounds[i] + bonuses[i] < target:
-            continue
-        log_bounds[i] = -math.inf  # So that a leader is not scored twice.
-        log_ratio, bonus = _log_ratio(state, records, class_data, index), bonuses[i]
-        if rule < MRC and log_ratio + bonus >= state.best:
-            clock = (state.key, state.step, state.name)
-            arrival = last_arrival(clock, marks[block], index + 1, math.inf)[1]
-            bonus = sorted_bonus(arrival, state.limit, state.horizon)
-        score = log_ratio + bonus
-        if score >= 0 if rule == REJECTION else (score, -index) > (state.best, -state.winner):
-            state.best, state.winner = score, index
-
-
 def _run_batch(races: Races, scanner: Scanner, report: Progress | None) -> Ints:
-    tables = build_tables(races)
+    tables = build_tables(races, scanner.wide_lookups, scanner.threads)
     scan = scanner.load(tables, races.keys, races.step)
     blocks = (races.bounds, races.keys, races.limits, races.peaks, races.divergences)
     scales = (tables.bases, tables.units, tables.ceilings)
@@ -219,7 +153,9 @@ def _run_batch(races: Races, scanner: Scanner, report: Progress | None) -> Ints:
         spans := _next_spans(races.rule, states, marks, thresholds, scanner.work, candidates)
     ):
         contenders = scan(thresholds, spans, _CAPACITY)
-        _rescore(races.rule, states, marks, *races.rows, cells, contenders)
+        score = partial(rescore, races.rule, states, marks, *races.rows, cells, contenders)
+        coordinates = len(contenders) * len(tables.entries) // len(races)
+        share_out(score, min(scanner.threads, len(spans), coordinates // 2**15))
         if len(contenders) > _CAPACITY:  # Some were lost: scan the same again, in shorter spans.
             candidates = int((spans[:, 2] - spans[:, 1]).sum()) // 4
             continue

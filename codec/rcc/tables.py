@@ -1,30 +1,37 @@
 """The byte tables that a scan adds up, and the scale that turns their sums back into nats."""
 
 import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from codec.distributions.envelope import (
-    EDGE_COUNT,
-    cell_edges,
+    GRID_SHAPE,
     class_scores,
     continuous_scores,
+    fill_grid,
     same_candidates,
 )
 from codec.distributions.rows import Records
 from codec.rcc.noise import MRC, unsorted_bonus
 from codec.rcc.races import Races
-from codec.shared.jit import Floats, Ints, jit
+from codec.rcc.threads import share_out
+from codec.shared.jit import Floats, Ints, inlined, jit
 from codec.shared.philox import MAX_POSITIONS, SMALLEST_UNIFORM
 
 # The chance, for a block with soft tables, that some candidate's true score exceeds its bound.
 MISS_PROBABILITY = 1e-9
-_SHARPNESSES = (math.inf, 24.0, 6.0)
+# Tried in turn, until a block's tables promise so few contenders that another try would cost more.
+_SHARPNESSES = (math.inf, 9.0, 20.0, 5.0)
+_FEW_CONTENDERS = math.log(600)
+_FRACTION_BITS = 20  # Sums and extremes are of integers, since those of floats do not vectorise.
 _DEPTH = 40.0  # Nats under its top at which a table is floored, to keep its resolution.
 _MAX_SCORE = 2**30
-_FEW_CLASSES = 16  # Up to here 64 cells serve, and they scan faster than 256.
+# 256 cells leave fewer contenders than 64. Where they scan slower, they are kept for more classes
+# than this, or for searches shorter than this.
+_FEW_CLASSES, _SHORT_SEARCH = 16, 2**15
 
 Bytes = NDArray[np.uint8]
 
@@ -50,32 +57,61 @@ def noise_cell_bonus(rule: int, cell: int, cells: int, candidates: int, peak: fl
     return unsorted_bonus(rule, (cell + 1) / cells - SMALLEST_UNIFORM, candidates, peak)
 
 
+@inlined
+def _ordered(bits: int) -> int:
+    """A float's bits as an integer in the same order, and back."""
+    return bits ^ (bits >> 63 & 2**63 - 1)
+
+
+@inlined
+def _extremes(scores: Floats) -> tuple[float, float]:
+    least, most = 2**63 - 1, -(2**63) + 1
+    for i in range(len(scores)):
+        rank = _ordered(int(np.float64(scores[i]).view(np.int64)))
+        least, most = min(least, rank), max(most, rank)
+    low, high = np.int64(_ordered(least)), np.int64(_ordered(most))
+    return float(np.int64(low).view(np.float64)), float(np.int64(high).view(np.float64))
+
+
+@inlined
+def _rough_exp(x: float) -> float:
+    """For x from -40 to 0, and good where the result is not small."""
+    y = 1.0 + x / 64 * (1.0 + x / 128)
+    for _ in range(6):
+        y *= y
+    return y
+
+
 @jit
 def _quantise(
     scores: Floats, sharpness: float, unit: float, entries: Bytes
 ) -> tuple[int, float, float, float]:
-    """Fill one table. Returns its shift, and the bound at entry 0, on average and at the top."""
-    top, bottom = -math.inf, math.inf
-    for score in scores:
-        top, bottom = max(top, score), min(bottom, score)
+    """Fill one table. Returns its shift, its bound at entry 0 and at the top, and its excess.
+
+    The excess is log E_p[e^bound]. It would be 0 for a perfect table, and about e^excess
+    candidates of a block get past the scan.
+    """
+    bottom, top = _extremes(scores)
     if top == -math.inf:
         top = 0.0  # No candidate falls where q has mass, so any bound holds.
-    bottom = max(bottom, top - _DEPTH)
+    bottom = max(min(bottom, top), top - _DEPTH)
     shift = 0
     while top - bottom > 255 * unit * (1 << shift):
         shift += 1
-    step = unit * (1 << shift)
-    total, mean_error, worst_error = 0, 0.0, -0.5
+    step, one = unit * (1 << shift), 1 << _FRACTION_BITS
+    errors, worst_error, mass = 0, -one, 0
     for cell in range(len(scores)):
-        level = (max(scores[cell], bottom) - bottom) * (1 / step)
-        entry = int(level + 0.5)
+        score = max(scores[cell], bottom)
+        level = np.int32((score - bottom) * (one / step)) + 1
+        entry = (level + one // 2) >> _FRACTION_BITS
         entries[cell] = entry
-        total += entry
-        mean_error += (level - entry) / len(scores)
-        worst_error = max(worst_error, level - entry)
+        errors += level - entry * one
+        worst_error = max(worst_error, level - entry * one)
+        mass += np.int32(_rough_exp(score - top) * one) + 1
     # Cells are equally likely, so Hoeffding's lemma covers the rounding as it covers the cells.
-    base = bottom + step * min(worst_error, mean_error + sharpness * step / 8)
-    return shift, base, base + step * total / len(scores), base + (top - bottom) + step / 2
+    rounding = step * min(worst_error / one, errors / one / len(scores) + sharpness * step / 8)
+    excess = top + rounding + math.log(mass / one / len(scores))
+    return shift, bottom + rounding, top + rounding + step, excess
 
 
 @jit
@@ -85,32 +121,32 @@ def _fill_block(
     noise: Floats,
     sharpness: float,
     unit: float,
-    edges: Floats,
+    grid: Floats,
     entries: Bytes,
     shifts: Bytes,
 ) -> tuple[float, float, float, int]:
-    """Sums over the block's tables: the three bounds of `_quantise`, and the highest score."""
+    """Sums over the block's tables: the three figures of `_quantise`, and the highest score."""
     scores = np.empty(entries.shape[1])
-    base = typical = ceiling = 0.0
+    base = ceiling = excess = 0.0
     highest = 0
     for i in range(len(entries)):
+        row_sharpness = sharpness
         if i == len(records):
             row_sharpness, scores = math.inf, noise
         elif records[i].classes:
-            row_sharpness = sharpness
             class_scores(records[i], class_data, sharpness, scores)
         else:
-            row_sharpness = sharpness
             if i and not same_candidates(records[i], records[i - 1]):
-                cell_edges(records[i], edges)
-            continuous_scores(records[i], edges, sharpness, scores)
-        shift, low, middle, top = _quantise(scores, row_sharpness, unit, entries[i])
+                fill_grid(records[i], grid)
+            continuous_scores(records[i], grid, sharpness, scores)
+        shift, low, top, own_excess = _quantise(scores, row_sharpness, unit, entries[i])
         shifts[i] = shift
         # Summing in another order than the rescoring does moves the last digits.
         slack = 1e-12 * abs(low) + 1e-10
-        base, typical, ceiling = base + low + slack, typical + middle, ceiling + top + slack
+        base, ceiling = base + low + slack, ceiling + top + slack
+        excess += own_excess if i < len(records) else 0.0
         highest += 255 << shift
-    return base, typical, ceiling, highest
+    return base, ceiling, excess, highest
 
 
 @jit
@@ -122,10 +158,12 @@ def _build(
     limits: Ints,
     peaks: Floats,
     out: Any,
+    share: int,
+    shares: int,
 ) -> None:
     cells, extra = out.entries.shape[1], int(rule >= MRC)
-    noise, edges, edges_row = np.empty(cells), np.empty(EDGE_COUNT), -1
-    for block in range(len(limits)):
+    noise, grid, grid_row = np.empty(cells), np.empty(GRID_SHAPE), -1
+    for block in range(share * len(limits) // shares, (share + 1) * len(limits) // shares):
         if limits[block] == 1:
             continue
         first, width = bounds[block], bounds[block + 1] - bounds[block]
@@ -133,35 +171,31 @@ def _build(
         for cell in range(cells * extra):
             noise[cell] = noise_cell_bonus(rule, cell, cells, limits[block], peaks[block])
         rarity = math.log(limits[block] / MISS_PROBABILITY)
-        # Soft tables pay for their margin only in a block that is wide, or searched for long.
-        long_search = min(limits[block], math.exp(min(peaks[block], 40.0))) >= 2**15
-        trials = len(_SHARPNESSES) if width >= 64 or (long_search and width >= 4) else 1
-        entries, shifts = (
-            np.empty((width + extra, cells), np.uint8),
-            np.empty(width + extra, np.uint8),
-        )
+        entries = np.empty((width + extra, cells), np.uint8)
+        shifts = np.empty(width + extra, np.uint8)
+        # Hard tables serve a narrow block, or one of windows. Others are likelier to need soft.
+        trials = 1 if width == 1 or members[0].parts > 1 else len(_SHARPNESSES)
         best, trial, coarsening = math.inf, 0, 1.0
-        while trial < trials:
-            sharpness = _SHARPNESSES[trial]
+        while trial < trials and best > _FEW_CONTENDERS:
+            sharpness = _SHARPNESSES[trial ^ (width >= 8 and trial < 2 < trials)]
             # Rounding to this unit loosens the block's bound by about a tenth of a nat.
             unit = coarsening * max(0.2 / width, math.sqrt(0.8 / (sharpness * width)))
             if not members[0].classes:
-                if edges_row < 0 or not same_candidates(members[0], records[edges_row]):
-                    cell_edges(members[0], edges)
-                edges_row = first + width - 1
-            base, typical, ceiling, highest = _fill_block(
-                members, class_data, noise, sharpness, unit, edges, entries, shifts
+                if grid_row < 0 or not same_candidates(members[0], records[grid_row]):
+                    fill_grid(members[0], grid)
+                grid_row = first + width - 1
+            base, ceiling, excess, highest = _fill_block(
+                members, class_data, noise, sharpness, unit, grid, entries, shifts
             )
             if highest > _MAX_SCORE:
                 coarsening *= 2 * highest / _MAX_SCORE
                 continue
             margin = rarity / sharpness
-            if trial and typical + margin >= best:
-                break
-            best, trial = typical + margin, trial + 1
-            out.bases[block], out.ceilings[block] = base + margin, ceiling + margin
-            out.units[block] = unit
-            _store(members, entries, shifts, out, out.bounds[block])
+            if trial == 0 or excess + margin < best:
+                best, out.units[block] = excess + margin, unit
+                out.bases[block], out.ceilings[block] = base + margin, ceiling + margin
+                _store(members, entries, shifts, out, out.bounds[block])
+            trial += 1
 
 
 @jit
@@ -180,10 +214,12 @@ def _store(records: Records, entries: Bytes, shifts: Bytes, out: Any, at: int) -
         shift += 1
 
 
-def build_tables(races: Races) -> Tables:
+def build_tables(races: Races, wide_lookups: bool, threads: int) -> Tables:
+    """`wide_lookups`: whether the backend scans 256 cells about as fast as 64."""
     bounds = races.bounds + np.arange(len(races) + 1) * (races.rule >= MRC)
-    cells = 256 if races.rows.records["classes"].max() > _FEW_CLASSES else 64
-    rows = int(bounds[-1])
+    rows, classes = int(bounds[-1]), races.rows.records["classes"].max()
+    fine = wide_lookups or classes > _FEW_CLASSES or races.work().sum() < _SHORT_SEARCH * rows
+    cells = 256 if fine else 64
     tables = Tables(
         np.zeros((rows, cells), np.uint8),
         np.zeros(rows, np.uint32),
@@ -191,5 +227,8 @@ def build_tables(races: Races) -> Tables:
         bounds,
         *np.ones((3, len(races))),
     )
-    _build(races.rule, *races.rows, races.bounds, races.limits, races.peaks, tables)
+    build = partial(
+        _build, races.rule, *races.rows, races.bounds, races.limits, races.peaks, tables
+    )
+    share_out(build, min(threads, len(races), rows // 512))
     return tables

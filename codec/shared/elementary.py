@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from codec.shared.jit import Floats, jit
+from codec.shared.jit import Floats, inlined, jit
 
 LN2 = 0.6931471805599453
 # ln 2 in two parts; the first has few enough bits that its multiples are exact.
@@ -13,7 +13,7 @@ _LOG_SERIES = tuple(1 / odd for odd in range(21, 0, -2))
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
 
 
-@jit
+@inlined
 def polynomial(coefficients: tuple[float, ...], x: float) -> float:
     """Horner's rule, from the highest power down."""
     total = 0.0
@@ -22,7 +22,7 @@ def polynomial(coefficients: tuple[float, ...], x: float) -> float:
     return total
 
 
-@jit
+@inlined
 def split_float(x: float) -> tuple[float, int]:
     """(m, e) with x = m 2^e and 1 <= m < 2, for a positive x that is not subnormal."""
     bits = np.float64(x).view(np.int64)
@@ -30,12 +30,12 @@ def split_float(x: float) -> tuple[float, int]:
     return float(mantissa), int(bits >> 52) - 1023
 
 
-@jit
+@inlined
 def power_of_two(exponent: int) -> float:
     return float(np.int64((exponent + 1023) << 52).view(np.float64))
 
 
-@jit
+@inlined
 def log(x: float) -> float:
     mantissa, exponent = split_float(x)
     if mantissa > 1.4142135623730951:
@@ -44,14 +44,13 @@ def log(x: float) -> float:
     return exponent * LN2 + 2.0 * ratio * polynomial(_LOG_SERIES, ratio * ratio)
 
 
-@jit
+@inlined
 def exp(x: float) -> float:
     """For x up to 700; zero below -700, so that no result is subnormal."""
-    if x < -700.0:
-        return 0.0
-    exponent = math.floor(x / LN2 + 0.5)
+    exponent = np.floor(max(x, -700.0) / LN2 + 0.5)
     rest = (x - exponent * _LN2_HEAD) - exponent * _LN2_TAIL
-    return polynomial(_EXP_SERIES, rest) * power_of_two(exponent)
+    result = polynomial(_EXP_SERIES, rest) * power_of_two(int(np.int32(exponent)))
+    return 0.0 if x < -700.0 else result
 
 
 @jit

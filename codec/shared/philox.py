@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from codec.shared.jit import Floats, Ints, jit
+from codec.shared.jit import Floats, Ints, inlined, jit
 
 # Domains of the format.
 TOP_BITS, LOW_BITS, SHUFFLE, DITHER, SLICE = range(5)
@@ -31,39 +31,39 @@ class Source(NamedTuple):
         return cls(seed - (seed >> 63 << 64), step)
 
 
-@jit
+@inlined
 def philox(c0: int, c1: int, c2: int, c3: int, key: int) -> tuple[int, int, int, int]:
     """Four 32-bit words from four counter words and a 64-bit key (Salmon et al., 2011)."""
     key0, key1 = key & _WORD, (key >> 32) & _WORD
     for _ in range(10):
-        left = int(np.int64(np.uint64(0xD2511F53) * np.uint64(c0)))
-        right = int(np.int64(np.uint64(0xCD9E8D57) * np.uint64(c2)))
+        left = int(np.int64(np.uint64(0xD2511F53) * np.uint64(c0 & _WORD)))
+        right = int(np.int64(np.uint64(0xCD9E8D57) * np.uint64(c2 & _WORD)))
         c0, c1 = ((right >> 32) ^ c1 ^ key0) & _WORD, right & _WORD
         c2, c3 = ((left >> 32) ^ c3 ^ key1) & _WORD, left & _WORD
         key0, key1 = key0 + 0x9E3779B9, key1 + 0xBB67AE85
     return c0, c1, c2, c3
 
 
-@jit
+@inlined
 def words(key: int, step: int, domain: int, position: int, count: int) -> tuple[int, int, int, int]:
     """The words at a 40-bit position and a 48-bit count. csrc/philox.h explains the layout."""
     high = domain << 24 | (position >> 32) << 16 | count >> 32
     return philox(step, count & _WORD, high, position & _WORD, key)
 
 
-@jit
+@inlined
 def join(low_word: int, high_word: int) -> int:
     """52 random bits from two words."""
     return (high_word & 0xFFFFF) << 32 | low_word
 
 
-@jit
+@inlined
 def to_uniform(bits: int) -> float:
     """52 bits as a float strictly between 0 and 1, for which 1 - u is exact."""
     return (bits + 0.5) * 2.0**-52
 
 
-@jit
+@inlined
 def uniform_pair(
     key: int, step: int, domain: int, position: int, count: int
 ) -> tuple[float, float]:
@@ -71,17 +71,17 @@ def uniform_pair(
     return to_uniform(join(w0, w1)), to_uniform(join(w2, w3))
 
 
-@jit
+@inlined
 def candidate_uniform(key: int, step: int, position: int, index: int) -> float:
     """The u of one coordinate of one candidate. A scan only ever computes its top byte."""
-    word = words(key, step, TOP_BITS, position, index >> 4)[(index >> 2) & 3]
-    top = (word >> 8 * (index & 3)) & 0xFF
+    w0, w1, w2, w3 = words(key, step, TOP_BITS, position, index >> 4)
+    top = ((w3 << 32 | w2 if index & 8 else w1 << 32 | w0) >> 8 * (index & 7)) & 0xFF
     w0, w1, _, _ = words(key, step, LOW_BITS, position, index)
     return to_uniform(top << 44 | (w1 & 0xFFF) << 32 | w0)
 
 
 @jit
-def _candidate_uniforms(keys: Ints, step: int, positions: Ints, indices: Ints) -> Floats:
+def flat_candidate_uniforms(keys: Ints, step: int, positions: Ints, indices: Ints) -> Floats:
     uniforms = np.empty(len(positions))
     for i in range(len(positions)):
         uniforms[i] = candidate_uniform(keys[i], step, positions[i], indices[i])
@@ -92,16 +92,17 @@ def candidate_uniforms(keys: Ints | int, step: int, positions: Ints, indices: In
     """`candidate_uniform` over arguments that broadcast."""
     shape = np.broadcast(keys, positions, indices).shape
     flat = [np.full(shape, values, np.int64).ravel() for values in (keys, positions, indices)]
-    return _candidate_uniforms(flat[0], step, flat[1], flat[2]).reshape(shape)
+    return flat_candidate_uniforms(flat[0], step, flat[1], flat[2]).reshape(shape)
 
 
 @jit
-def uniform_pairs(key: int, step: int, domain: int, positions: Ints) -> Floats:
-    """Two uniforms for each position, as [2, positions]."""
-    uniforms = np.empty((2, len(positions)))
+def uniform_pairs(
+    key: int, step: int, domain: int, positions: Ints, count: int
+) -> tuple[Floats, Floats]:
+    firsts, seconds = np.empty(len(positions)), np.empty(len(positions))
     for i in range(len(positions)):
-        uniforms[0, i], uniforms[1, i] = uniform_pair(key, step, domain, positions[i], 0)
-    return uniforms
+        firsts[i], seconds[i] = uniform_pair(key, step, domain, positions[i], count)
+    return firsts, seconds
 
 
 @jit

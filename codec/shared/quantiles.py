@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from codec.shared.elementary import exp, log, polynomial
-from codec.shared.jit import Floats, Ints, jit
+from codec.shared.jit import Floats, Ints, inlined, jit
 
 # The families' codes in the format.
 NORMAL, UNIFORM, LAPLACE, LOGISTIC, TRUNCATED_NORMAL, BERNOULLI, CATEGORICAL = range(7)
@@ -40,21 +40,43 @@ _FAR_TAIL = (
 # fmt: on
 
 
-@jit
+_FAR_TAIL_BOUND = 2e-11  # Just above exp(-25), where the far tail starts.
+
+
+@inlined
 def _rational(pair: tuple[tuple[float, ...], tuple[float, ...]], x: float) -> float:
     return polynomial(pair[0], x) / polynomial(pair[1], x)
+
+
+@inlined
+def _central_size(gap: float) -> float:
+    return gap * _rational(_CENTRE, 0.180625 - gap * gap)
 
 
 @jit
 def normal_quantile(u: float, complement: float) -> float:
     tail = min(u, complement)
-    gap = 0.5 - tail
-    if gap <= 0.425:
-        size = gap * _rational(_CENTRE, 0.180625 - gap * gap)
+    if 0.5 - tail <= 0.425:
+        size = _central_size(0.5 - tail)
     else:
         root = math.sqrt(-log(tail))
         size = _rational(_NEAR_TAIL, root - 1.6) if root <= 5 else _rational(_FAR_TAIL, root - 5.0)
     return -size if u < complement else size
+
+
+@jit
+def normal_quantiles(u: Floats) -> Floats:
+    """The very bits of `normal_quantile(u, 1 - u)`, from a loop without branches."""
+    values, far = np.empty(len(u)), 0
+    for i in range(len(u)):
+        tail = min(u[i], 1.0 - u[i])
+        inner = _central_size(0.5 - tail)
+        outer = _rational(_NEAR_TAIL, math.sqrt(-log(tail)) - 1.6)
+        values[i] = math.copysign(inner if 0.5 - tail <= 0.425 else outer, u[i] - 0.5)
+        far += tail < _FAR_TAIL_BOUND
+    for i in range(len(u) if far else 0):
+        values[i] = normal_quantile(u[i], 1.0 - u[i])
+    return values
 
 
 @jit
@@ -115,13 +137,11 @@ def quantiles(family: int, u: Floats, complements: Floats, low: Floats, high: Fl
 def pick_class(cumulative: Floats, u: float) -> int:
     """The first class whose running total of weights exceeds u times the whole."""
     target = u * cumulative[-1]
-    low, high = 0, len(cumulative) - 1
-    while low < high:
-        middle = (low + high) // 2
-        if cumulative[middle] > target:
-            high = middle
-        else:
-            low = middle + 1
+    low, count = 0, len(cumulative)
+    while count > 1:  # Without a branch on the data, which would be mispredicted half the time.
+        half = count // 2
+        low += half * (cumulative[low + half - 1] <= target)
+        count -= half
     return low
 
 
