@@ -1,0 +1,32 @@
+"""The list of commands. Each is imported only when it runs."""
+
+import pkgutil
+
+import click
+
+_COMMANDS = {
+    "jscc": ("jscc:jscc", "Send images so that an eavesdropper cannot read a private label."),
+    "share": ("share:share", "Share images as sparse codes among decoys."),
+    "keygen": ("keygen:keygen", "Write a new key for jscc and share."),
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = pkgutil.resolve_name(f"codec.cli.{_COMMANDS[cmd_name][0]}")
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="codec")
+def group() -> None:
+    """Send a sample of q in about KL(q||p) bits."""
