@@ -4,7 +4,13 @@ import pkgutil
 
 import click
 
+from codec.cli.info import version
+
 _COMMANDS = {
+    "encode": ("samples:encode", "Code a sample of the distribution in a .npz or .npy file."),
+    "decode": ("samples:decode", "Save the sample in a message as a .npy or .npz file."),
+    "inspect": ("samples:inspect", "Show a message's methods and where its bits went."),
+    "info": ("info:info", "Show the backends and optional packages found."),
     "jscc": ("jscc:jscc", "Send images so that an eavesdropper cannot read a private label."),
     "share": ("share:share", "Share images as sparse codes among decoys."),
     "keygen": ("keygen:keygen", "Write a new key for jscc and share."),
@@ -27,6 +33,6 @@ class _LazyGroup(click.Group):
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="codec")
+@click.version_option(version("codec") or "not installed", message="codec %(version)s")
 def group() -> None:
     """Send a sample of q in about KL(q||p) bits."""
