@@ -1,0 +1,20 @@
+"""Differentially private messages of a few bytes. docs/privacy.md proves each guarantee.
+
+A mechanism is a frozen set of public parameters, which clients and server must have alike.
+"""
+
+from codec.privacy.gaussian import GaussianMean
+from codec.privacy.guarantee import Guarantee
+from codec.privacy.noise import secret_seed
+from codec.privacy.poisson import PoissonRepresentation
+from codec.privacy.randomised_response import RandomisedResponse
+from codec.privacy.vector_mean import VectorMean
+
+__all__ = [
+    "GaussianMean",
+    "Guarantee",
+    "PoissonRepresentation",
+    "RandomisedResponse",
+    "VectorMean",
+    "secret_seed",
+]

@@ -1,0 +1,50 @@
+"""Messages of release 0.1.0. They must decode to these values for ever: never edit them."""
+
+import pytest
+
+import codec
+from codec.privacy import GaussianMean, PoissonRepresentation, RandomisedResponse, VectorMean
+
+SEED = 2**63 + 12345
+
+
+def test_randomised_response():
+    assert RandomisedResponse(5, 2.0).decode(b"\x03", SEED).tolist() == [3]
+    assert RandomisedResponse(40, 2.0).decode(b"\x03", SEED).tolist() == [3, 12, 13, 31, 35]
+    group = RandomisedResponse(5000, 6.0).decode(b"\x01\x07", SEED)
+    assert (len(group), *group[:3], group[-1]) == (15, 73, 96, 447, 3837)
+
+
+def test_vector_mean():
+    assert VectorMean(3, 2.0).decode(b"\xc8", SEED) == pytest.approx(
+        [0.10268257819569483, -1.8891378404890318, -1.0676987272214737], rel=1e-9
+    )
+    assert VectorMean(512, 8.0, radius=2.0).decode(b"\x07\x01", SEED)[:3] == pytest.approx(
+        [-0.3297595147764311, -0.8008153300024702, -0.7829953087243313], rel=1e-9
+    )
+
+
+def test_poisson_representation():
+    mechanism = PoissonRepresentation(codec.Laplace(0.0, 2.0), 1.0)
+    assert mechanism.decode(b"\x07", SEED) == 0.8985859254210163
+    assert mechanism.decode(b"\x01\x02", SEED) == 1.524071687600711
+
+
+@pytest.mark.parametrize(
+    ("clients", "data", "vector"),
+    [
+        (
+            1000,
+            "f51c6f13a536",
+            [0.30282556859976284, -0.9802706867296971, 0.6519214501852414, 0.10946892408286539],
+        ),
+        (
+            10**7,
+            "f6462353132f824f15",
+            [0.9944904201881986, -1.0008440818974393, 0.4982345396307739, 0.001094689240828654],
+        ),
+    ],
+)
+def test_gaussian_mean(clients, data, vector):
+    mechanism = GaussianMean(4, 2.0, 1e-6, clients=clients, radius=2.0)
+    assert mechanism.decode(bytes.fromhex(data), SEED).tolist() == vector
