@@ -1,0 +1,95 @@
+"""Train a small VAE on MNIST, then send each test digit as a sample of its posterior.
+
+Nothing is quantised, so the decoder sees just what it saw in training.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.distributions import Normal, kl_divergence
+
+import codec
+from codec.learn import read_mnist, write_image
+
+SIDE, HIDDEN, LATENTS, BATCH = 28, 256, 16, 128
+PRIOR = Normal(torch.zeros(LATENTS), torch.ones(LATENTS))
+
+
+class VAE(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.encoder = nn.Sequential(
+            nn.Linear(SIDE**2, HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, 2 * LATENTS)
+        )
+        self.decoder = nn.Sequential(
+            nn.Linear(LATENTS, HIDDEN), nn.ReLU(), nn.Linear(HIDDEN, SIDE**2)
+        )
+
+    def posterior(self, images: Tensor) -> Normal:
+        means, log_scales = self.encoder(images).chunk(2, dim=1)
+        return Normal(means, log_scales.exp())
+
+
+def train(images: Tensor, epochs: int) -> VAE:
+    model = VAE()
+    optimiser = torch.optim.Adam(model.parameters(), 2e-3)
+    for epoch in range(epochs):
+        total = 0.0
+        for batch in torch.randperm(len(images)).split(BATCH):
+            q = model.posterior(images[batch])
+            distortion = nn.functional.binary_cross_entropy_with_logits(
+                model.decoder(q.rsample()), images[batch], reduction="sum"
+            )
+            loss = distortion + kl_divergence(q, PRIOR).sum()
+            optimiser.zero_grad()
+            loss.backward()
+            optimiser.step()
+            total += loss.item()
+        print(f"epoch {epoch + 1}: loss {total / len(images):.1f} nats a digit", flush=True)
+    return model
+
+
+@torch.no_grad()
+def send(model: VAE, images: Tensor, picture: Path) -> None:
+    q, seeds = model.posterior(images), range(len(images))
+    # A checksum would be a fifth of a message this short.
+    messages = codec.encode_batch(q, PRIOR, seeds, checksum=False)
+    data = [message.data for message in messages]
+    received = torch.stack(codec.decode_batch(data, PRIOR, seeds, checksum=False))
+
+    kl_bytes = sum(message.kl_bits for message in messages) / 8 / len(data)
+    size = sum(map(len, data)) / len(data)
+    print(f"{len(data)} digits: {size:.1f} bytes each, for a KL of {kl_bytes:.1f}")
+    for name, latents in ("received", received), ("drawn by torch", q.sample()):
+        error = (model.decoder(latents).sigmoid() - images).square().mean()
+        print(f"PSNR from samples {name}: {-10 * error.log10():.2f} dB")
+    rows = torch.stack([images[:16], model.decoder(received[:16]).sigmoid()])
+    write_image(picture, rows.view(2, -1, SIDE, SIDE).transpose(1, 2).reshape(1, 2 * SIDE, -1))
+    print(f"Wrote {picture}: originals above, received below")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="MNIST's four idx files, plain or gzipped")
+    parser.add_argument("--epochs", type=int, default=5)
+    parser.add_argument("--digits", type=int, default=500, help="test digits to send")
+    parser.add_argument("--out", type=Path, default=Path("out"), help="a folder (default: out)")
+    options = parser.parse_args()
+    if options.digits < 1:
+        parser.error("--digits must be 1 or more")
+    torch.manual_seed(0)
+    try:
+        training, test = (
+            read_mnist(options.folder, split)[0].flatten(1) / 255 for split in ("train", "test")
+        )
+        options.out.mkdir(parents=True, exist_ok=True)
+        send(train(training, options.epochs), test[: options.digits], options.out / "digits.png")
+    except (codec.CodecError, OSError) as error:
+        sys.exit(f"error: {error}")
+
+
+if __name__ == "__main__":
+    main()

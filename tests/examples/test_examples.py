@@ -1,0 +1,116 @@
+"""Each example at a tiny size. The GPT-2 one gets toy models: the real ones are downloads."""
+
+import re
+import runpy
+import struct
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from tests.examples.pages import ROOT, commands
+
+EXAMPLES = ROOT / "examples"
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    monkeypatch.syspath_prepend(EXAMPLES)
+
+    def run(script, *arguments):
+        monkeypatch.setattr("sys.argv", [script, *map(str, arguments)])
+        runpy.run_path(str(EXAMPLES / script), run_name="__main__")
+        return capsys.readouterr().out
+
+    return run
+
+
+@pytest.fixture
+def photo(tmp_path):
+    with Image.open(EXAMPLES / "parrot.png") as image:
+        image.crop((90, 50, 111, 63)).save(tmp_path / "eye.png")
+    return tmp_path / "eye.png"
+
+
+def numbers(pattern, text):
+    return [float(found) for found in re.findall(pattern, text, re.MULTILINE)]
+
+
+def test_photo(run, photo, tmp_path):
+    out = run("photo.py", photo, "--out", tmp_path, "--noise", 4, "--seed", 1)
+    with Image.open(photo) as original, Image.open(tmp_path / "eye-decoded.png") as decoded:
+        error = np.asarray(original, float) - np.asarray(decoded)
+    psnr = 10 * np.log10(255**2 / np.mean(error**2))
+    assert numbers(r"PSNR (\S+)", out) == [pytest.approx(psnr, abs=0.01)]
+    assert psnr > 20 * np.log10(255 / 4)  # The channel's own, before denoising.
+    file = tmp_path / "eye.bin"
+    assert numbers(r"(\d+) bytes, of which", out) == [file.stat().st_size]
+    assert {"backend", "KL", "time"} <= set(out.split())
+
+    for damaged in b"", b"\xff" + file.read_bytes()[1:], file.read_bytes()[:-1]:
+        (tmp_path / "damaged.bin").write_bytes(damaged)
+        with pytest.raises(SystemExit, match="damaged"):
+            run("photo.py", "--decode", tmp_path / "damaged.bin", tmp_path / "none.png")
+    assert not (tmp_path / "none.png").exists()
+
+
+@pytest.mark.parametrize("script", ["photo.py", "progressive.py"])
+def test_a_file_that_is_no_photo(run, script):
+    with pytest.raises(SystemExit, match="error: cannot identify image"):
+        run(script, __file__)
+
+
+def test_progressive(run, photo, tmp_path):
+    out = run("progressive.py", photo, "--out", tmp_path, "--noises", 60, 15, 4)
+    psnrs = numbers(r"(\d+\.\d\d)$", out)
+    assert psnrs == sorted(psnrs)
+    assert psnrs[2] > 20 * np.log10(255 / 4)
+    with Image.open(tmp_path / "eye-progressive.png") as strip:
+        assert strip.size == (3 * 21, 13)
+
+
+def test_private_mean(run):
+    out = run("private_mean.py", "--clients", 50, "--dimensions", 200, "--bits", 1, 6)
+    errors, expected = numbers(r"(\S+) +\d+\.\d{5}$", out), numbers(r"(\d+\.\d{5})$", out)
+    assert errors[0] > errors[1] > errors[2]
+    assert errors == pytest.approx(expected, rel=0.7)  # Seven standard deviations of true noise.
+
+
+def test_mnist_vae(run, tmp_path):
+    bars = np.zeros((256, 28, 28), np.uint8)
+    bars[np.arange(256), 4 + np.arange(256) % 20] = 255
+    for split in "train", "t10k":
+        header = struct.pack(">4I", 0x803, *bars.shape)
+        (tmp_path / f"{split}-images-idx3-ubyte").write_bytes(header + bars.tobytes())
+        header = struct.pack(">2I", 0x801, len(bars))
+        (tmp_path / f"{split}-labels-idx1-ubyte").write_bytes(header + bytes(len(bars)))
+    out = run("mnist_vae.py", tmp_path, "--epochs", 12, "--digits", 20, "--out", tmp_path)
+    received, drawn = numbers(r"(\S+) dB", out)
+    assert received == pytest.approx(drawn, abs=0.5)
+    assert received > 12
+    with Image.open(tmp_path / "digits.png") as picture:
+        assert picture.size == (16 * 28, 2 * 28)
+
+
+def test_the_text_examples_two_ends_agree():
+    example = SimpleNamespace(**runpy.run_path(str(EXAMPLES / "gpt2_text.py")))
+
+    def bigrams(seed):
+        logits = torch.randn(30, 30, generator=torch.Generator().manual_seed(seed))
+
+        def model(tokens, **_):
+            return SimpleNamespace(logits=logits[tokens], past_key_values=None)
+
+        return example.Predictor(model, [0])
+
+    data, tokens = example.send(bigrams(0), bigrams(1), 20, seed=3)
+    assert example.receive(data, bigrams(1), seed=3) == tokens
+    assert len(tokens) == 20
+
+
+def test_the_page_lists_every_example():
+    listed = {command.split()[1] for command, _ in commands("examples.md")}
+    scripts = [path for path in EXAMPLES.glob("*.py") if "__main__" in path.read_text()]
+    assert listed == {f"examples/{path.name}" for path in scripts}
