@@ -3,17 +3,16 @@
 PrivUnit (Bhowmick et al., 2018) is tuned here to its least error, with its exact epsilon.
 """
 
-import argparse
 import math
-import time
 
 import numpy as np
 from scipy import special, stats
 
+from bench.measure import require, show
 from codec.privacy import VectorMean
 
 CLIENTS, DIMENSIONS = 1000, 512
-TARGET_RATIO, TARGET_BYTES = 1.15, 2
+ROUNDS, BASELINE_ROUNDS = 6, 200
 
 
 class PrivUnit:
@@ -47,39 +46,36 @@ def audited_epsilon(mechanism: VectorMean, vectors: np.ndarray) -> float:
     return float(np.ptp(np.log(laws), axis=0).max())
 
 
-def measure(epsilon: float, vectors: np.ndarray, rounds: int, rng: np.random.Generator) -> str:
+def measure(epsilon: float, vectors: np.ndarray, rng: np.random.Generator) -> None:
     mechanism, truth = VectorMean(DIMENSIONS, epsilon), vectors.mean(axis=0)
-    if not 0.999 * epsilon < audited_epsilon(mechanism, vectors) <= mechanism.guarantee.epsilon:
-        raise SystemExit(f"the index does not have epsilon {epsilon}")
-    errors, size, start = [], 0, time.process_time()
-    for number in range(rounds):
+    audited = audited_epsilon(mechanism, vectors)
+    require(0.999 * epsilon < audited <= mechanism.guarantee.epsilon, "the index's epsilon")
+    errors, size = [], 0
+    for number in range(ROUNDS):
         seeds = range(number * CLIENTS, (number + 1) * CLIENTS)
         messages = list(map(mechanism.encode, vectors, seeds))
         size = max(size, *map(len, messages))
         errors.append(((mechanism.estimate(messages, seeds) - truth) ** 2).sum())
-    milliseconds = 1000 * (time.process_time() - start) / (rounds * CLIENTS)
     baseline = PrivUnit(mechanism.guarantee.epsilon)
-    theirs = np.mean([((baseline.estimate(vectors, rng) - truth) ** 2).sum() for _ in range(200)])
-    expected = mechanism.squared_error(CLIENTS) / ((baseline.mean_cosine**-2 - 1) / CLIENTS)
-    ratio, spread = np.mean(errors) / theirs, stats.sem(errors) / theirs
-    verdict = "met" if ratio <= TARGET_RATIO and size <= TARGET_BYTES else "MISSED"
-    return (
-        f"{epsilon:7g} {size:5} {np.mean(errors):7.4f} {theirs:8.4f} {ratio:6.3f} +- {spread:.3f}"
-        f" {expected:8.3f} {milliseconds:9.1f}  {verdict}"
+    estimates = np.array([baseline.estimate(vectors, rng) for _ in range(BASELINE_ROUNDS)])
+    ours, theirs = np.mean(errors), ((estimates - truth) ** 2).sum(axis=1).mean()
+    expected = mechanism.squared_error() / (baseline.mean_cosine**-2 - 1)
+    detail = (
+        f"+- {stats.sem(errors) / theirs:.3f}, expected {expected:.3f}; "
+        f"{ours:.4f} against {theirs:.4f}"
     )
+    show(f"epsilon {epsilon:g}: squared error", ours / theirs, "x", detail, at_most=1.15)
+    show(f"epsilon {epsilon:g}: longest message", size, "bytes", at_most=2)
 
 
-def main(rounds: int = 6) -> None:
+def main() -> None:
     rng = np.random.default_rng(0)
     # Their mean is long, so that a wrong debiasing factor would show in the error.
     vectors = unit(rng.normal(2.0, 1.0, (CLIENTS, DIMENSIONS)))
-    print(f"Private mean: target {TARGET_RATIO} x PrivUnit's error in {TARGET_BYTES} bytes")
-    print("epsilon bytes   error PrivUnit  measured ratio expected ms/client")
+    print(f"The private mean of {CLIENTS} unit vectors, against uncompressed PrivUnit")
     for epsilon in 2.0, 4.0, 6.0:
-        print(measure(epsilon, vectors, rounds, rng), flush=True)
+        measure(epsilon, vectors, rng)
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=6, help="estimates at each epsilon")
-    main(parser.parse_args().rounds)
+    main()

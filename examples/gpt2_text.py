@@ -25,8 +25,8 @@ class Predictor:
 
     @torch.no_grad()
     def append(self, *tokens: int) -> None:
-        output = self._model(torch.tensor([tokens]), past_key_values=self._cache, use_cache=True)
-        self._cache = output.past_key_values
+        output = self._model(torch.tensor([tokens]), cache=self._cache, use_cache=True)
+        self._cache = output.cache
         self.law = torch.distributions.Categorical(logits=output.logits[0, -1])
 
 

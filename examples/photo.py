@@ -23,6 +23,7 @@ from codec.files import atomic_write
 # Height, width, noise, seed and the model's levels. Their CRC-32 and the message follow.
 HEADER = struct.Struct(f">IIdQ{math.prod(spectrum.FREQUENCIES)}s")
 CRC_BYTES = 4
+LARGE_PIXELS = 2**18
 
 
 def prior(noise: float, levels: bytes) -> codec.Normal:
@@ -43,6 +44,8 @@ def send(photo: Path, folder: Path, noise: float, seed: int, method: str) -> Non
     q, p = codec.Normal(coefficients, noise), prior(noise, levels)
     print(f"photo     {photo.name}, {width} x {height}, noise {noise:g}")
     print(f"backend   cpu ({codec.available_backends()['cpu']})", flush=True)
+    if height * width > LARGE_PIXELS and method != "dither":
+        print("A search takes minutes at this size; --method dither, seconds.", file=sys.stderr)
 
     start = time.perf_counter()
     message = codec.encode_sample(q, p, seed, method=method, progress=show_progress)
@@ -63,7 +66,7 @@ def send(photo: Path, folder: Path, noise: float, seed: int, method: str) -> Non
     size, kl_bytes = file.stat().st_size, message.kl_bits / 8
     print(f"file      {file}: {size} bytes, of which {size - len(message.data)} are the header")
     print(f"KL        {kl_bytes:.0f} bytes; the file is {size / max(kl_bytes, 1):.2f} x that")
-    print(f"bias      at most {message.bias:.2g} a block")
+    print("bias     ", f"at most {message.bias:.2g} a block" if message.bias else "none")
     print(f"decoded   {picture}: PSNR {spectrum.psnr(pixels, decoded):.2f} dB")
     print(f"time      {encoding:.1f} s to encode, {decoding:.1f} s for the decoder's process")
 

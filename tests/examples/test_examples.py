@@ -101,7 +101,7 @@ def test_the_text_examples_two_ends_agree():
         logits = torch.randn(30, 30, generator=torch.Generator().manual_seed(seed))
 
         def model(tokens, **_):
-            return SimpleNamespace(logits=logits[tokens], past_key_values=None)
+            return SimpleNamespace(logits=logits[tokens], cache=None)
 
         return example.Predictor(model, [0])
 
