@@ -1,13 +1,16 @@
 """Many messages at once, with the bytes that they would have one by one."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
-from codec.distributions.law import MAX_ELEMENTS, Law, to_law
-from codec.errors import ArgumentError, DecodeError, ToleranceError
+from codec.distributions.arrays import MAX_ELEMENTS
+from codec.distributions.families import LogRatio
+from codec.distributions.law import Law, to_law
+from codec.errors import ArgumentError, naming
 from codec.message import Message, decode_with, payload_of, seal
-from codec.rcc.encoder import Group, encode_groups
+from codec.rcc.encoder import Coded, Group, encode_groups
+from codec.rcc.joint import encode_jointly
 from codec.rcc.settings import Progress, Settings, checked_flag, checked_seed
 from codec.shared.philox import Source
 
@@ -33,21 +36,27 @@ def encode_batch(
     checksum, seeds = checked_flag(checksum, "checksum"), _checked_seeds(seeds)
     sources = [Source.of(seed) for seed in seeds]
     priors = _laws(p, "p", len(seeds))
+    targets: Sequence[Law | LogRatio]
     if isinstance(q, list | tuple):
-        targets = _laws(q, "q", len(seeds))
+        _require_count(q, "q", len(seeds))
+        targets = [t if isinstance(t, LogRatio) else to_law(t, f"q[{i}]") for i, t in enumerate(q)]
     else:
         stack = to_law(q, "q")
         if stack.shape[:1] != (len(seeds),):
             raise ArgumentError(f"q has shape {stack.shape}, but there are {len(seeds)} seeds")
         if seeds and not isinstance(p, list | tuple):
-            groups = [Group(stack, priors[0], sources, settings, stacked=True)]
-            return _sealed(groups, seeds, settings, checksum)
+            group = Group(stack, priors[0], sources, settings, stacked=True)
+            return _sealed(encode_groups([group], settings), seeds, checksum)
         targets = [stack.select(message) for message in range(len(seeds))]
-    groups = []
+    groups, joint, quiet = [], {}, replace(settings, progress=None)
     for message, (target, prior, source) in enumerate(zip(targets, priors, sources, strict=True)):
-        with _naming(message):
-            groups.append(Group(target, prior, [source], settings))
-    return _sealed(groups, seeds, settings, checksum)
+        with naming(message):
+            if isinstance(target, LogRatio):
+                joint[message] = encode_jointly(target, prior, source, quiet)
+            else:
+                groups.append(Group(target, prior, [source], settings))
+    scanned = iter(encode_groups(groups, settings))
+    return _sealed([joint.get(i) or next(scanned) for i in range(len(seeds))], seeds, checksum)
 
 
 def decode_batch(
@@ -67,18 +76,10 @@ def decode_batch(
     _require_count(messages, "data", len(seeds))
     samples = []
     for message, (own, prior) in enumerate(zip(messages, _laws(p, "p", len(seeds)), strict=True)):
-        with _naming(message):
+        with naming(message):
             samples.append(decode_with(own, prior, seeds[message], checksum, max_elements))
         settings.report((message + 1) / len(seeds))
     return samples
-
-
-@contextmanager
-def _naming(message: int) -> Iterator[None]:
-    try:
-        yield
-    except (ArgumentError, DecodeError, ToleranceError) as error:
-        raise type(error)(f"message {message}: {error}") from error
 
 
 def _checked_seeds(seeds: Any) -> list[int]:
@@ -101,10 +102,7 @@ def _laws(given: Any, name: str, count: int) -> list[Law]:
     return [to_law(own, f"{name}[{message}]") for message, own in enumerate(given)]
 
 
-def _sealed(
-    groups: list[Group], seeds: list[int], settings: Settings, checksum: bool
-) -> list[Message]:
-    coded = encode_groups(groups, settings)
+def _sealed(coded: list[Coded], seeds: list[int], checksum: bool) -> list[Message]:
     # A group gives the same list of parts to messages with the same payload.
     distinct = {id(message.parts): message for message in coded}
     payloads = {identity: payload_of(message) for identity, message in distinct.items()}

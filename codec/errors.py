@@ -1,5 +1,8 @@
 """The exceptions that the package raises."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class CodecError(Exception):
     """Base of every error that the package raises on purpose."""
@@ -27,3 +30,14 @@ class EndOfStreamError(DecodeError):
 
 class MissingExtraError(CodecError, ImportError):
     """An optional dependency is not installed."""
+
+
+@contextmanager
+def naming(message: int | None) -> Iterator[None]:
+    """Add a message's place in its batch, if it has one, to the errors raised inside."""
+    try:
+        yield
+    except (ArgumentError, DecodeError, ToleranceError) as error:
+        if message is None:
+            raise
+        raise type(error)(f"message {message}: {error}") from error

@@ -5,8 +5,9 @@ from typing import Any
 
 from codec.bits import container
 from codec.bits.payload import Reader, Writer
+from codec.distributions.arrays import MAX_ELEMENTS
 from codec.distributions.families import LogRatio
-from codec.distributions.law import MAX_ELEMENTS, Law, to_law
+from codec.distributions.law import Law, to_law
 from codec.rcc.body import Layout, read_parts, standard_sample, write_parts
 from codec.rcc.encoder import Coded, Group, encode_groups
 from codec.rcc.joint import encode_jointly

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from codec.bits.container import CHECK_BYTES, MESSAGE_VERSION
-from codec.distributions.law import MAX_ELEMENTS, to_law
+from codec.distributions.arrays import MAX_ELEMENTS
+from codec.distributions.law import to_law
 from codec.message import parse
 from codec.rcc.hybrid import HybridPart
 from codec.rcc.parts import Part

@@ -7,7 +7,8 @@ import numpy as np
 
 from codec.bits import container
 from codec.bits.payload import Reader, Writer
-from codec.distributions.law import MAX_ELEMENTS, Law, to_law
+from codec.distributions.arrays import MAX_ELEMENTS
+from codec.distributions.law import Law, to_law
 from codec.errors import ArgumentError, DecodeError, EndOfStreamError
 from codec.message import encode_one
 from codec.rcc.body import Layout, read_parts, standard_sample, write_parts
@@ -75,8 +76,7 @@ class StreamEncoder:
         coded = encode_one(q, p, self._chain.next_source(), self._settings)
         layout, writer = Layout.of(coded.p, coded.shape, coded.parts), self._writer
         if self._layout is not None:
-            writer.raw.write(1, 1)  # The frame goes on.
-            writer.raw.write(layout != self._layout, 1)
+            writer.raw.write(1, 1 if layout == self._layout else 2)
         if layout != self._layout:
             layout.write(writer)
         write_parts(writer, coded.parts, coded.shape)
@@ -88,7 +88,7 @@ class StreamEncoder:
         """The bytes to send next: a frame of the steps since the last flush, if there are any."""
         data, self._header = self._header, b""
         if self._layout is not None:
-            self._writer.raw.write(0, 1)
+            self._writer.raw.write(0, 2)
             payload = self._writer.to_bytes()
             data += container.frame(payload, self._chain.close(payload))
             self._writer, self._layout = Writer(), None
@@ -126,7 +126,7 @@ class StreamDecoder:
             self._started = True
         if self._frame is None and (found := container.split_frame(self._pending)):
             payload, check, end = found
-            self._frame, self._layout = (Reader(payload), payload, check), None
+            self._frame = (Reader(payload), payload, check)
             del self._pending[:end]
         return self._frame is not None
 
@@ -152,11 +152,15 @@ class StreamDecoder:
     def _read_step(
         self, p: Law, reader: Reader, payload: bytes, check: bytes
     ) -> np.ndarray[Any, Any]:
-        if self._layout is None or reader.raw.read(1):
+        if self._layout is None:
             self._layout = Layout.read(reader)
         context = self._layout.context(p, self._chain.next_source(), self._max_elements)
         sample = p.place(standard_sample(read_parts(reader, self._layout, context), context))
         self._chain.add(p, sample)
+        # 1: a step with the same layout follows. 01: one with its own. 00: the frame ends.
+        if reader.raw.read(1):
+            return sample
+        self._layout = None
         if not reader.raw.read(1):
             if self._chain.close(payload) != check:
                 raise DecodeError(

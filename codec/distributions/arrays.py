@@ -3,12 +3,15 @@
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import numpy as np
 
 from codec.errors import ArgumentError
 from codec.shared.jit import Floats, Mask
+
+MAX_ELEMENTS = 2**28
 
 
 def _is_tensor(value: object) -> bool:
@@ -17,6 +20,9 @@ def _is_tensor(value: object) -> bool:
 
 
 def to_floats(value: Any, name: str) -> Floats:
+    # A broadcast view can be far larger than its memory, and converting it would fill that in.
+    if (_is_tensor(value) or isinstance(value, np.ndarray)) and prod(value.shape) > MAX_ELEMENTS:
+        raise ArgumentError(f"{name} has shape {tuple(value.shape)}, but at most 2^28 elements fit")
     if _is_tensor(value):
         value = value.detach().cpu()
         value = (value.double() if value.is_floating_point() else value).numpy()

@@ -10,7 +10,7 @@ import numpy as np
 
 from codec.distributions import families
 from codec.distributions.adapters import adapt
-from codec.distributions.arrays import ArrayType, require_all, to_floats
+from codec.distributions.arrays import MAX_ELEMENTS, ArrayType, require_all, to_floats
 from codec.errors import ArgumentError
 from codec.shared import quantiles
 from codec.shared.elementary import exp_each
@@ -26,7 +26,6 @@ FAMILIES = (
     families.Bernoulli,
     families.Categorical,
 )
-MAX_ELEMENTS = 2**28
 MAX_AXES = 30
 # Past these, float64 no longer holds a truncated normal's mass to enough digits.
 _FARTHEST_BOUND, _NARROWEST_BOUNDS = 35.0, 1e-6

@@ -12,6 +12,7 @@ from codec.distributions.law import Law
 from codec.distributions.moments import KL, PEAK, profile
 from codec.distributions.pair import Pair
 from codec.distributions.rows import Rows
+from codec.errors import naming
 from codec.rcc.backends import choose_scanner
 from codec.rcc.bias import size_blocks
 from codec.rcc.blocks import Blocks
@@ -96,7 +97,9 @@ class Group:
         self._plans: dict[int, list[Plan]] = {}
         for message in sorted(set(range(len(sources))).difference(self._singles.tolist())):
             own = Pair(q.select(message), p) if stacked else pair
-            self._plans[message] = Chooser(own, sources[message], settings).plans() if size else []
+            with naming(message if stacked else None):
+                chooser = Chooser(own, sources[message], settings)
+                self._plans[message] = chooser.plans() if size else []
 
     def _find_single_blocks(self, settings: Settings) -> None:
         size, budget = self._size, budget_for(self._size, self.p.classes)

@@ -84,7 +84,7 @@ def _rough_exp(x: float) -> float:
 
 @jit
 def _quantise(
-    scores: Floats, sharpness: float, unit: float, entries: Bytes
+    scores: Floats, sharpness: float, unit: float, depth: float, entries: Bytes
 ) -> tuple[int, float, float, float]:
     """Fill one table. Returns its shift, its bound at entry 0 and at the top, and its excess.
 
@@ -94,7 +94,7 @@ def _quantise(
     bottom, top = _extremes(scores)
     if top == -math.inf:
         top = 0.0  # No candidate falls where q has mass, so any bound holds.
-    bottom = max(min(bottom, top), top - _DEPTH)
+    bottom = max(min(bottom, top), top - depth)
     shift = 0
     while top - bottom > 255 * unit * (1 << shift):
         shift += 1
@@ -107,7 +107,7 @@ def _quantise(
         entries[cell] = entry
         errors += level - entry * one
         worst_error = max(worst_error, level - entry * one)
-        mass += np.int32(_rough_exp(score - top) * one) + 1
+        mass += np.int32(_rough_exp(max(score - top, -40.0)) * one) + 1
     # Cells are equally likely, so Hoeffding's lemma covers the rounding as it covers the cells.
     rounding = step * min(worst_error / one, errors / one / len(scores) + sharpness * step / 8)
     excess = top + rounding + math.log(mass / one / len(scores))
@@ -121,6 +121,7 @@ def _fill_block(
     noise: Floats,
     sharpness: float,
     unit: float,
+    depth: float,
     grid: Floats,
     entries: Bytes,
     shifts: Bytes,
@@ -139,7 +140,7 @@ def _fill_block(
             if i and not same_candidates(records[i], records[i - 1]):
                 fill_grid(records[i], grid)
             continuous_scores(records[i], grid, sharpness, scores)
-        shift, low, top, own_excess = _quantise(scores, row_sharpness, unit, entries[i])
+        shift, low, top, own_excess = _quantise(scores, row_sharpness, unit, depth, entries[i])
         shifts[i] = shift
         # Summing in another order than the rescoring does moves the last digits.
         slack = 1e-12 * abs(low) + 1e-10
@@ -157,6 +158,7 @@ def _build(
     bounds: Ints,
     limits: Ints,
     peaks: Floats,
+    depths: Floats,
     out: Any,
     share: int,
     shares: int,
@@ -170,7 +172,7 @@ def _build(
         members = records[first : first + width]
         for cell in range(cells * extra):
             noise[cell] = noise_cell_bonus(rule, cell, cells, limits[block], peaks[block])
-        rarity = math.log(limits[block] / MISS_PROBABILITY)
+        rarity, depth = math.log(limits[block] / MISS_PROBABILITY), depths[block]
         entries = np.empty((width + extra, cells), np.uint8)
         shifts = np.empty(width + extra, np.uint8)
         # Hard tables serve a narrow block, or one of windows. Others are likelier to need soft.
@@ -185,7 +187,7 @@ def _build(
                     fill_grid(members[0], grid)
                 grid_row = first + width - 1
             base, ceiling, excess, highest = _fill_block(
-                members, class_data, noise, sharpness, unit, grid, entries, shifts
+                members, class_data, noise, sharpness, unit, depth, grid, entries, shifts
             )
             if highest > _MAX_SCORE:
                 coarsening *= 2 * highest / _MAX_SCORE
@@ -227,8 +229,10 @@ def build_tables(races: Races, wide_lookups: bool, threads: int) -> Tables:
         bounds,
         *np.ones((3, len(races))),
     )
-    build = partial(
-        _build, races.rule, *races.rows, races.bounds, races.limits, races.peaks, tables
-    )
+    # With too few candidates the winner lies far from q, and a floor above it lets all through.
+    shortfalls = np.clip((races.divergences - np.log(races.limits)) / races.widths, 0, 7)
+    depths = _DEPTH + 2 * races.widths * np.expm1(2 * shortfalls)
+    blocks = (races.bounds, races.limits, races.peaks, depths)
+    build = partial(_build, races.rule, *races.rows, *blocks, tables)
     share_out(build, min(threads, len(races), rows // 512))
     return tables

@@ -1,0 +1,71 @@
+"""Pairs of q and p, with SciPy's own account of q to test samples against."""
+
+import numpy as np
+from hypothesis import strategies as st
+from scipy import stats
+
+import codec
+
+PRIOR = codec.Normal(0.0, 1.0)
+LEVEL = 1e-4  # Tests are seeded, so this is the chance that a new seed would fail a sound coder.
+SEARCHES = ("pfr", "orc", "mrc", "rejection")
+CONTINUOUS = ("Normal", "Laplace", "Logistic", "Uniform", "TruncatedNormal")
+BOUNDED = ("Uniform", "TruncatedNormal")
+PRIORS = {
+    "Normal": codec.Normal(0.25, 1.5),
+    "Laplace": codec.Laplace(-0.25, 1.25),
+    "Logistic": codec.Logistic(0.0, 0.75),
+    "Uniform": codec.Uniform(-5.0, 6.0),
+    "TruncatedNormal": codec.TruncatedNormal(0.5, 2.0, -5.0, 7.0),
+}
+PAIRS = [(q, p) for q in CONTINUOUS for p in CONTINUOUS if q in BOUNDED or p not in BOUNDED]
+seeds = st.integers(0, 2**64 - 1)
+
+
+def target(family, loc, scale):
+    """q for the coder, and the same law from SciPy."""
+    if family == "Uniform":
+        return codec.Uniform(loc - scale, loc + scale), stats.uniform(loc - scale, 2 * scale)
+    if family == "TruncatedNormal":
+        q = codec.TruncatedNormal(loc, scale, loc - 0.5 * scale, loc + 2 * scale)
+        return q, stats.truncnorm(-0.5, 2, loc, scale)
+    law = {"Normal": stats.norm, "Laplace": stats.laplace, "Logistic": stats.logistic}[family]
+    return getattr(codec, family)(loc, scale), law(loc, scale)
+
+
+def follows(samples, law):
+    return stats.kstest(np.ravel(law.cdf(samples)), "uniform").pvalue > LEVEL
+
+
+def round_trip(q, p, seed, **options):
+    message = codec.encode_sample(q, p, seed, **options)
+    decoded = codec.decode_sample(message.data, p, seed)
+    assert decoded.dtype == message.sample.dtype and decoded.shape == message.sample.shape
+    assert (decoded == message.sample).all()
+    assert not message.bias > options.get("tolerance", 0.01)
+    return message
+
+
+def methods_of(message, p, seed):
+    return [part.method for part in codec.inspect_message(message.data, p, seed).parts]
+
+
+def over_seeds(mean, scale, count, **options):
+    """One message of Normal(mean, scale) for each of `count` seeds."""
+    means = np.broadcast_to(mean, (count, *np.shape(mean)))
+    messages = codec.encode_batch(codec.Normal(means, scale), PRIOR, range(count), **options)
+    return np.array([message.sample for message in messages]), messages[0]
+
+
+@st.composite
+def pairs(draw, largest=12):
+    """A small pair of any families, within reach of every search that suits them."""
+    rng, size = np.random.default_rng(draw(st.integers(0, 99))), draw(st.integers(1, largest))
+    kind = draw(st.sampled_from([*PAIRS, ("Bernoulli",) * 2, *[("Categorical",) * 2] * 3]))
+    if kind[0] == "Bernoulli":
+        return codec.Bernoulli(rng.random(size)), codec.Bernoulli(rng.uniform(0.2, 0.8, size))
+    if kind[0] == "Categorical":
+        q, p = rng.normal(size=(2, size, draw(st.sampled_from([2, 5, 40, 300]))))
+        return codec.Categorical(logits=q + p), codec.Categorical(logits=p)
+    scale = draw(st.sampled_from([0.05, 0.3, 0.6])) * rng.uniform(0.7, 1, size)
+    return target(kind[0], rng.uniform(-1, 1, size), scale)[0], PRIORS[kind[1]]

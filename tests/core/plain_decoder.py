@@ -1,0 +1,314 @@
+"""A decoder of valid data that follows docs/format.md and uses nothing but the standard library.
+
+A prior is a dict: "family" by name, and its parameters as numbers or nested lists.
+"""
+
+import math
+from binascii import crc_hqx
+from itertools import accumulate, pairwise, product
+
+from tests.core.plain_floats import LN2, cdf, exp, join, log, normal, split, uniform, words
+
+FAMILIES = "Normal Uniform Laplace Logistic TruncatedNormal Bernoulli Categorical".split()  # noqa: SIM905
+METHODS = "pfr dither orc mrc rejection hybrid slice class".split()  # noqa: SIM905
+
+
+def from_cuts(cuts):
+    room = 2**24 - len(cuts) - 1
+    totals = [*accumulate([0, *(math.floor(c * room) for c in cuts)], max), room]
+    return [after - before + 1 for before, after in pairwise(totals)]
+
+
+def from_weights(weights):
+    return from_cuts([total / sum(weights) for total in accumulate(weights[:-1])])
+
+
+def bell(n, centre, step):
+    return [cdf((i + 0.5 - centre) * step) for i in range(n)]
+
+
+class Payload:
+    def __init__(self, data, tag_width):
+        self.text, self.at = "".join(f"{byte:08b}" for byte in data), tag_width
+        self.section = bytes(self.bits(8) for _ in range(self.bits(len(data).bit_length())))
+        self.taken, self.width = 0, 2**64 - 1
+        self.offset = self.take(8)
+        self.used = set()  # Which branches of the format the data took.
+
+    def take(self, count):
+        self.taken += count
+        return int.from_bytes(self.section[self.taken - count : self.taken].ljust(count, b"\xff"))
+
+    def bits(self, width):
+        self.at += width
+        return int("0" + self.text[self.at - width : self.at], 2)
+
+    def golomb(self, k):
+        zeros = self.text.index("1", self.at) - self.at
+        return self.bits(2 * zeros + 1 + k) - 2**k
+
+    def signed(self, k):
+        c = self.golomb(k)
+        return (c + 1) // 2 if c % 2 else -c // 2
+
+    def symbol(self, model):
+        unit = self.width >> 24
+        s = next(s for s, top in enumerate(accumulate(model)) if self.offset // unit < top)
+        self.offset, self.width = self.offset - unit * sum(model[:s]), unit * model[s]
+        if self.width < 2**32:
+            self.width, self.offset = self.width << 32, self.offset << 32 | self.take(4)
+        return s
+
+    def finish(self):
+        assert self.text[self.at :] in ("0" * n for n in range(8))
+        lower = int.from_bytes(self.section.ljust(self.taken, b"\xff")) - self.offset
+        c = max(c for c in range(9) if (-1 - lower) % 256**c < self.width)
+        valid = lower.to_bytes(self.taken)[: self.taken - c]
+        assert self.section == (b"" if self.width == 2**64 - 1 else valid)
+
+    def column(self, n):
+        if n == 1:
+            return [self.golomb(1)]
+        code = self.golomb(0)
+        self.used.add(f"column {code}")
+        if code == 0:
+            low, w = self.golomb(1), self.golomb(0)
+            return [low + self.bits(w) for _ in range(n)]
+        if code == 1:
+            low, shift, span = self.golomb(1), self.golomb(0), self.golomb(3) + 1
+            c, s = self.bits(5), self.bits(4)
+            model = from_cuts(bell(span, (c - 4) * span / 27, exp(s * LN2 / 3) / span))
+            return [low + (self.symbol(model) << shift) + self.bits(shift) for _ in range(n)]
+        table = [(self.golomb(0) + 1, self.golomb(1) + 1) for _ in range(self.golomb(1) + 2)]
+        model = from_weights([root**2 for _, root in table])
+        values = list(accumulate(gap for gap, _ in table))
+        return [values[self.symbol(model)] - 1 for _ in range(n)]
+
+    def cells(self, steps, offsets):
+        assert self.golomb(0) == 0
+        scale = exp(self.signed(0) * LN2 / 4)
+        mean = self.signed(0) * 0.5 * scale
+        contexts, origins, shifts, tops, models = [], [], [], {}, {}
+        for step, offset in zip(steps, offsets, strict=True):
+            x = mean / step - offset
+            origin = math.floor(x) if abs(x) < 2**61 else 0
+            part = min(math.floor((x - origin) * 8), 7) if abs(x) < 2**61 else 4
+            m, e = split(step / scale)
+            quarters = (1.189207115002721, 1.4142135623730951, 1.681792830507429)
+            level, shift = 4 * e + sum(quarter <= m for quarter in quarters), 0
+            if level < -16:
+                shift = min((-13 - level) // 4, 56)
+                level, part = max(level + 4 * shift, -16), 0
+                self.used.add("fine cells")
+            contexts.append((min(level, 20), part))
+            origins.append(origin)
+            shifts.append(shift)
+        for i in sorted(range(len(steps)), key=contexts.__getitem__):
+            level, part = contexts[i]
+            s = exp((level + 0.5) * LN2 / 4)
+            radius = math.floor(6 / s) + 2
+            if contexts[i] not in models:
+                cuts = [*bell(2 * radius, radius + (part + 0.5) / 8, s), 1.0]
+                models[contexts[i]] = from_cuts([cut * (1 - 2**-16) for cut in cuts])
+            tops[i] = self.symbol(models[contexts[i]]) - radius
+            if tops[i] == radius + 1:
+                self.used.add("escape")
+                tops[i] = (-1 if self.bits(1) else 1) * (radius + 1 + self.golomb(2))
+        return [origins[i] + tops[i] * 2**w + self.bits(w) for i, w in enumerate(shifts)]
+
+
+def shape_of(value):
+    return (len(value), *shape_of(value[0] if value else 0)) if isinstance(value, list) else ()
+
+
+class Prior:
+    def __init__(self, given):
+        self.family = given["family"]
+        self.parameters = {key: value for key, value in given.items() if key != "family"}
+        shapes = [shape_of(value) for value in self.parameters.values()]
+        self.classes = {"Bernoulli": 2, "Categorical": (0, *shapes[0])[-1]}.get(self.family, 0)
+        self.class_axes = int(self.family == "Categorical")
+        axes = max(map(len, shapes))
+        padded = [(1,) * (axes - len(shape)) + shape for shape in shapes]
+        sizes = [min(axis) and max(axis) for axis in zip(*padded, strict=True)]
+        self.shape = tuple(sizes[: axes - self.class_axes])
+
+    def describe(self):
+        sizes = b"".join(size.to_bytes(8) for size in (*self.shape, self.classes))
+        return bytes([FAMILIES.index(self.family), len(self.shape)]) + sizes
+
+    def at(self, index):
+        own = {}
+        for key, value in self.parameters.items():
+            for i in index[len(index) - len(shape_of(value)) + self.class_axes :]:
+                value = value[i % len(value)]
+            own[key] = value
+        if self.family == "Uniform":
+            own |= {"loc": own["low"], "scale": own["high"] - own["low"]}
+        return own
+
+    def weights(self, own):
+        probs, logits = own.get("probs"), own.get("logits")
+        if self.family == "Bernoulli":
+            if logits is None:
+                return [1 - probs, probs]
+            return [exp(min(-logits, 0)), exp(min(logits, 0))]
+        top = max(probs or logits)
+        return [prob / top for prob in probs] if probs else [exp(x - top) for x in logits]
+
+    def quantile(self, index, u, c):
+        own = self.at(index)
+        if self.classes:
+            totals = list(accumulate(self.weights(own)))
+            return next((k for k, t in enumerate(totals) if t > u * totals[-1]), self.classes - 1)
+        if self.family == "Uniform":
+            return u
+        if self.family == "Laplace":
+            return log(2 * u) if u < c else -log(2 * c)
+        if self.family == "Logistic":
+            return log(u) - log(c)
+        if self.family == "Normal":
+            return normal(u, c)
+        a, b = ((own[bound] - own["loc"]) / own["scale"] for bound in ("low", "high"))
+        below, above = cdf(a), cdf(-b)
+        mass = cdf(-a) - above if a > 0 else cdf(b) - below
+        return normal(below + u * mass, above + c * mass)
+
+    def place(self, index, value):
+        if self.classes:
+            return value
+        own = self.at(index)
+        value = own["loc"] + own["scale"] * value
+        return min(max(value, own.get("low", value)), own.get("high", value))
+
+
+def read_layout(data):
+    shape = [data.golomb(4) for _ in range(data.golomb(0) + 1)] if data.bits(1) else None
+    return shape, [METHODS[data.golomb(0)] for _ in range(data.golomb(0) + 1)]
+
+
+class Body:
+    def __init__(self, data, layout, p, seed, step):
+        self.data, self.p, self.seed, self.step = data, p, seed, step
+        self.shape, methods = layout[0] or p.shape, layout[1]
+        self.indices = list(product(*map(range, self.shape)))
+        everything = range(len(self.indices))
+        self.sample = [None] * len(everything)
+        if not everything:
+            return
+        labels = self.field(everything) if len(methods) > 1 else [0] * len(everything)
+        data.used |= {*methods, p.family, f"{min(len(methods), 2)} parts"}
+        for label, method in enumerate(methods):
+            positions = [i for i in everything if labels[i] == label]
+            for i, value in zip(positions, self.part(method, positions), strict=True):
+                self.sample[i] = p.place(self.indices[i], value)
+
+    def words(self, *counter):
+        return words(self.seed, self.step, *counter)
+
+    def pair(self, *counter):
+        w = self.words(*counter)
+        return uniform(join(*w[:2])), uniform(join(*w[2:]))
+
+    def field(self, positions):
+        varying = [axis for axis, size in enumerate(self.shape) if size > 1 and self.data.bits(1)]
+        grid, low = self.data.golomb(0), self.data.signed(2)
+        keys = [tuple(self.indices[i][axis] for axis in varying) for i in positions]
+        distinct = sorted(set(keys))
+        excesses = self.data.column(len(distinct)) if len(distinct) > 1 else [0]
+        if 1 < len(distinct) < len(keys):
+            self.data.used.add("shared field")
+        entries = dict(zip(distinct, excesses, strict=True))
+        return [(low + entries[key]) * 2**grid for key in keys]
+
+    def race(self, method, positions):
+        data, n = self.data, len(positions)
+        count = data.golomb(0) + 1 if n > 1 else 1
+        shuffled, even = (data.bits(1), data.bits(1)) if count > 1 else (0, 1)
+        data.used |= {f"shuffled {shuffled}", f"even {even}"}
+        if even:
+            starts = [b * n // count for b in range(count)]
+        else:
+            starts = [0, *accumulate(length + 1 for length in data.column(count - 1))]
+        order = list(range(n))
+        for i in range(n if shuffled else 0):
+            j = join(*self.words(2, i, 0)[:2]) % (i + 1)
+            order[i] = order[j]
+            order[j] = i
+        u = [0.0] * n
+        for width, (start, stop) in zip(data.column(count), pairwise([*starts, n]), strict=True):
+            k = data.bits(width) + (0 if method == "mrc" else 2**width - 1)
+            for i in order[start:stop]:
+                top = self.words(0, positions[i], k >> 4)[(k >> 2) % 4] >> 8 * (k % 4) & 255
+                w0, w1, _, _ = self.words(1, positions[i], k)
+                u[i] = uniform(top * 2**44 + w1 % 2**12 * 2**32 + w0)
+        return u
+
+    def hybrid(self, positions):
+        levels = self.field(positions)
+        parts = [(8 + level % 8) * 2 ** (level // 8) // 8 for level in levels]
+        raws = [max(level // 8 - 3, 0) for level in levels]
+        u, tops = self.race("pfr", positions), {}
+        for size, i in sorted((m >> raws[i], i) for i, m in enumerate(parts)):
+            tops[i] = self.data.symbol(from_weights([1] * size)) if size > 1 else 0
+        for i, m in enumerate(parts):
+            cell = tops[i] * 2 ** raws[i] + self.data.bits(raws[i])
+            yield (cell + u[i]) / m, ((m - 1 - cell) + (1 - u[i])) / m
+
+    def dither(self, positions):
+        steps, offsets = [], [self.pair(3, position, 1)[0] for position in positions]
+        for position, level in zip(positions, self.field(positions), strict=True):
+            u, v = self.pair(3, position, 0)
+            g = normal(u, 1 - u)
+            steps.append(2 * exp(level * LN2 / 64) * math.sqrt(max(g * g - 2 * log(v), 2**-40)))
+        return [(c + offsets[i]) * steps[i] for i, c in enumerate(self.data.cells(steps, offsets))]
+
+    def slice(self, positions):
+        n, lowest = len(positions), self.data.signed(2)
+        steps = [2.0 ** -(lowest + more) for more in (self.data.column(n) if n > 1 else [0])]
+        cells = self.data.cells(steps, [0.5] * n)
+        return [(cells[i] + self.pair(4, positions[i], 0)[0]) * steps[i] for i in range(n)]
+
+    def part(self, method, positions):
+        if method == "class":
+            return self.data.column(len(positions))
+        if method in ("dither", "slice"):
+            return getattr(self, method)(positions)
+        if method == "hybrid":
+            pairs = list(self.hybrid(positions))
+        else:
+            pairs = [(u, 1 - u) for u in self.race(method, positions)]
+        return [self.p.quantile(self.indices[i], *pairs[n]) for n, i in enumerate(positions)]
+
+
+def crc(seed, covered, payload):
+    text = seed.to_bytes(8) + covered + len(payload).to_bytes(8) + payload
+    return crc_hqx(text, 0xFFFF).to_bytes(2)
+
+
+def decode_message(message, prior, seed):
+    """The flattened sample, and the branches of the format that were taken."""
+    p, payload = Prior(prior), message[:-2]
+    assert message[0] >> 4 == 1 and crc(seed, p.describe(), payload) == message[-2:]
+    data = Payload(payload, 4)
+    sample = Body(data, read_layout(data), p, seed, 0).sample
+    data.finish()
+    return sample, data.used
+
+
+def decode_stream(stream, priors, seed):
+    check, at, samples = stream[:1], 1, []
+    assert check == b"\x80"
+    while at < len(stream):
+        digits = next(n for n in range(1, 6) if stream[at + n - 1] < 128)
+        length = sum(digit % 128 << 7 * i for i, digit in enumerate(stream[at : at + digits]))
+        payload, at = stream[at + digits :][:length], at + digits + length + 2
+        data, covered, layout = Payload(payload, 0), check, None
+        while layout is None or data.bits(1) or (layout := data.bits(1) and read_layout(data)):
+            layout, p = layout or read_layout(data), Prior(priors[len(samples)])
+            samples.append(Body(data, layout, p, seed, len(samples) + 1).sample)
+            covered += p.describe() + b"".join(k.to_bytes(4) for k in samples[-1] if p.classes)
+        data.finish()
+        check = crc(seed, covered, payload)
+        assert check == stream[at - 2 : at]
+    return samples

@@ -1,0 +1,131 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import stats
+
+import codec
+from tests.core.cases import PRIOR, follows, pairs, seeds
+
+
+def assert_same(batch, singles):
+    assert [m.data for m in batch] == [m.data for m in singles]
+    for ours, theirs in zip(batch, singles, strict=True):
+        assert np.array_equal(ours.sample, theirs.sample) and ours.bias == theirs.bias
+        assert ours.kl_bits == pytest.approx(theirs.kl_bits)
+
+
+@pytest.mark.parametrize("method", ["auto", "pfr", "orc", "mrc", "hybrid", "dither", "slice"])
+def test_a_stacked_batch_has_the_bytes_of_a_loop(method):
+    rng = np.random.default_rng(0)
+    loc = rng.normal(size=(12, 3, 4)) * np.linspace(0, 1, 12)[:, None, None]
+    scale, p = rng.uniform(0.7, 1.1, (12, 1, 1)), codec.Normal(np.zeros(4), 1)
+    options = {"method": method, "tolerance": 0.05}
+    batch = codec.encode_batch(codec.Normal(loc, scale), p, np.arange(12), **options)
+    loop = [codec.encode_sample(codec.Normal(loc[i], scale[i]), p, i, **options) for i in range(12)]
+    assert_same(batch, loop)
+    decoded = codec.decode_batch([m.data for m in batch], p, range(12))
+    assert np.array_equal(decoded, [m.sample for m in batch])
+
+
+@settings(max_examples=15)
+@given(st.lists(st.tuples(pairs(), seeds), max_size=5))
+def test_a_list_of_any_families_has_the_bytes_of_a_loop(cases):
+    q, p = ([pair[side] for pair, _ in cases] for side in (0, 1))
+    keys = [seed for _, seed in cases]
+    assert_same(codec.encode_batch(q, p, keys), list(map(codec.encode_sample, q, p, keys)))
+
+
+def test_a_stack_of_torch_classes():
+    logits = torch.randn(6, 2, 9, generator=torch.Generator().manual_seed(0))
+    law = torch.distributions.Categorical
+    p = law(logits=logits[0])
+    loop = [codec.encode_sample(law(logits=logits[i]), p, i) for i in range(6)]
+    assert_same(codec.encode_batch(law(logits=logits), p, torch.arange(6)), loop)
+
+
+def test_a_batch_names_the_message_at_fault():
+    good, far = codec.Normal(0.5, 1), codec.Normal(10, 1)
+    with pytest.raises(codec.ToleranceError, match="message 1: "):
+        codec.encode_batch([good, far], PRIOR, [0, 1], method="orc")
+    with pytest.raises(codec.ToleranceError, match="message 1: "):
+        codec.encode_batch(codec.Normal([0.5, 10], 1), PRIOR, [0, 1], method="orc")
+    with pytest.raises(codec.ArgumentError, match="1 entries, but there are 2 seeds"):
+        codec.encode_batch([good], PRIOR, [0, 1])
+    with pytest.raises(codec.DecodeError, match="message 1: the checksum"):
+        codec.decode_batch([codec.encode_sample(good, PRIOR, 0).data] * 2, PRIOR, [0, 1])
+
+
+def walk(steps, frame):
+    """A random walk, whose every p stands on the sample before."""
+    encoder, frames, samples = codec.StreamEncoder(9), [], [np.zeros(6)]
+    for step in range(1, steps + 1):
+        q = codec.Normal(samples[-1] + 0.5, 0.01 if step % 5 == 0 else 0.8)
+        samples.append(encoder.encode(q, codec.Normal(samples[-1], 1)).sample)
+        if step % frame == 0:
+            frames.append(encoder.flush())
+    return frames, np.array(samples)
+
+
+def test_every_prefix_of_a_stream_gives_its_whole_frames():
+    frames, samples = walk(12, 3)
+    data, ends = b"".join(frames), np.cumsum([len(frame) for frame in frames])
+    decoder, decoded = codec.StreamDecoder(9), [np.zeros(6)]
+    for size in range(1, len(data) + 1):
+        decoder.feed(data[size - 1 : size])
+        while decoder.ready:
+            decoded.append(decoder.decode(codec.Normal(decoded[-1], 1)))
+        assert len(decoded) - 1 == 3 * (ends <= size).sum()
+        with pytest.raises(codec.EndOfStreamError):
+            decoder.decode(PRIOR)
+        if size > 1 and size not in ends:
+            with pytest.raises(codec.DecodeError, match="cut short"):
+                decoder.finish()
+    decoder.finish()
+    assert np.array_equal(decoded, samples)
+
+
+def test_steps_have_their_own_randomness():
+    moves = np.diff(walk(300, 300)[1], axis=0)[np.arange(300) % 5 < 4]
+    assert follows(moves, stats.norm(0.5, 0.8))
+
+
+@pytest.mark.parametrize("order", [(0, 2, 1), (0, 1, 1), (0, 2)])
+def test_frames_out_of_order_are_refused(order):
+    frames, _ = walk(3, 1)
+    decoder = codec.StreamDecoder(9, b"".join(frames[i] for i in order))
+    with pytest.raises(codec.DecodeError):
+        for _ in order:
+            decoder.decode(codec.Normal(np.zeros(6), 1))
+
+
+def test_a_receiver_whose_classes_diverge_gets_an_error_and_stays_failed():
+    encoder, p = codec.StreamEncoder(1), codec.Categorical(np.ones(1000))
+    encoder.encode(codec.Categorical(np.arange(1000)), p)
+    decoder = codec.StreamDecoder(1, encoder.flush())
+    with pytest.raises(codec.DecodeError, match=r"step 1: .*diverged"):
+        decoder.decode(codec.Categorical(np.linspace(1, 2, 1000)))
+    with pytest.raises(codec.DecodeError, match="has failed"):
+        decoder.decode(p)
+
+
+def test_a_step_that_raises_leaves_the_stream_as_it_was():
+    def data(*targets):
+        encoder = codec.StreamEncoder(2, method="orc")
+        for loc in targets:
+            try:
+                encoder.encode(codec.Normal(loc, 1), PRIOR)
+            except codec.ToleranceError:
+                assert loc == 10
+        return encoder.flush() + encoder.flush()
+
+    assert data(1, 10, 2) == data(1, 2)
+
+
+def test_a_stream_has_a_last_step(monkeypatch):
+    monkeypatch.setattr("codec.stream.MAX_STEPS", 2)
+    encoder = codec.StreamEncoder(0)
+    encoder.encode(PRIOR, PRIOR)
+    with pytest.raises(codec.ArgumentError, match="at most"):
+        encoder.encode(PRIOR, PRIOR)

@@ -1,0 +1,111 @@
+"""Damaged data raises `DecodeError`, and nothing else."""
+
+import contextlib
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import codec
+from codec.bits.payload import Writer
+from tests.core.cases import PRIOR
+from tests.core.test_stored import MESSAGES, STREAMS, prior_of
+
+
+def flipped(data, bit):
+    return (int.from_bytes(data) ^ 1 << bit).to_bytes(len(data))
+
+
+def mutations(data, rng, count):
+    for _ in range(count):
+        at = int(rng.integers(len(data)) if rng.random() < 0.4 else rng.integers(12) % len(data))
+        yield rng.choice(
+            np.array(
+                [
+                    flipped(data, int(8 * (len(data) - 1 - at) + rng.integers(8))),
+                    data[:at] + rng.bytes(int(rng.integers(1, 4))) + data[at + 1 :],
+                    data[:at] + bytes([rng.choice([0, 255])]) * 6 + data[at + 6 :],
+                    data[:at] + rng.bytes(len(data) - at),
+                ],
+                object,
+            )
+        )
+
+
+@pytest.mark.parametrize("case", MESSAGES, ids=lambda case: case["name"])
+def test_every_cut_extension_and_flip_is_caught(case):
+    data, p, seed = bytes.fromhex(case["data"]), prior_of(case), case["seed"]
+    damaged = [data[:size] for size in range(len(data))] + [data + b"\0", data + b"\xff", data * 2]
+    for bad in damaged + [
+        flipped(data, bit) for bit in range(0, 8 * len(data), 1 + len(data) // 20)
+    ]:
+        with pytest.raises(codec.DecodeError):
+            codec.decode_sample(bad, p, seed)
+    for other_p, other_seed in ((p, seed ^ 1), (p, seed ^ 2**63), (codec.Laplace([0, 0], 1), seed)):
+        with pytest.raises(codec.DecodeError, match="another seed, another shape or family of p"):
+            codec.decode_sample(data, other_p, other_seed)
+
+
+@pytest.mark.parametrize("case", MESSAGES, ids=lambda case: case["name"])
+def test_without_the_checksum_damage_gives_an_error_or_a_finite_sample(case):
+    data, p, seed = bytes.fromhex(case["data"])[:-2], prior_of(case), case["seed"]
+    assert list(codec.decode_sample(data, p, seed, checksum=False).shape) == case["shape"]
+    with pytest.raises(codec.DecodeError):
+        codec.decode_sample(data + b"\0", p, seed, checksum=False)
+    for bad in mutations(data, np.random.default_rng(seed), 300):
+        with contextlib.suppress(codec.DecodeError):
+            sample = codec.decode_sample(bad, p, seed, checksum=False, max_elements=5000)
+            assert np.isfinite(sample).all()
+
+
+def test_a_damaged_stream_never_passes_for_whole():
+    case = STREAMS[0]
+    priors = [prior_of(step) for step in case["steps"]]
+    data = bytes.fromhex(case["data"])
+    for bad in set(mutations(data, np.random.default_rng(0), 400)) - {data}:
+        with pytest.raises(codec.DecodeError):
+            decoder = codec.StreamDecoder(case["seed"], bad, max_elements=5000)
+            for p in priors:
+                decoder.decode(p)
+            decoder.finish()
+
+
+def claiming(*shape, method=0):
+    writer = Writer()
+    writer.raw.write(1, 1)
+    for value, order in [(len(shape) - 1, 0), *((size, 4) for size in shape), (0, 0), (method, 0)]:
+        writer.raw.write_golomb(value, order)
+    writer.raw.write(2**40 - 1, 40)
+    return writer.to_bytes(1, 4)
+
+
+def test_reserved_values_are_named():
+    for data, complaint in [
+        (b"\x20\x00", "format version 2 is unknown"),
+        (b"\x80\x00", "like a stream"),
+        (claiming(3, method=8), "method 8 is reserved"),
+        (claiming(3, method=7), 'method "class"'),
+    ]:
+        with pytest.raises(codec.DecodeError, match=complaint):
+            codec.decode_sample(data, PRIOR, 0, checksum=False)
+    with pytest.raises(codec.DecodeError, match="max_elements=99"):
+        codec.decode_sample(claiming(10, 10), PRIOR, 0, checksum=False, max_elements=99)
+
+
+def test_limits_refuse_under_a_cap_on_memory_and_time():
+    claims = [claiming(2**28 + 1), claiming(2**60, 2**60), claiming(0, 2**60), claiming(*[9] * 31)]
+    program = f"""
+import resource, numpy as np, codec
+from pytest import raises
+p = codec.Normal(0, 1)
+used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+resource.setrlimit(resource.RLIMIT_AS, (used + 2**29,) * 2)
+resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
+for data in {claims}:
+    raises(codec.DecodeError, codec.decode_sample, data, p, 0, checksum=False)
+wide, tall = codec.Normal(np.zeros(2**15), 1), codec.Normal(np.zeros((2**15, 1)), 1)
+raises(codec.ArgumentError, codec.encode_sample, wide, tall, 0)
+raises(codec.ArgumentError, codec.select_index, p, p, 0, candidates=2**49)
+"""
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0

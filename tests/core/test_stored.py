@@ -1,0 +1,74 @@
+"""Stored data must decode for good. Add files to `stored`; never change one."""
+
+import hashlib
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import codec
+from tests.core import plain_decoder
+from tests.core.cases import pairs, seeds
+
+
+def stored(pattern):
+    files = sorted((Path(__file__).parent / "stored").glob(pattern))
+    return [json.loads(line) for file in files for line in file.read_text().splitlines()]
+
+
+MESSAGES, STREAMS = stored("messages-*"), stored("streams-*")
+
+
+def prior_of(case):
+    parameters = dict(case["prior"])
+    return getattr(codec, parameters.pop("family"))(**parameters)
+
+
+def digest(sample):
+    return hashlib.sha256(np.asarray(sample, ">f8").tobytes()).hexdigest()[:32]
+
+
+@pytest.mark.parametrize("case", MESSAGES, ids=lambda case: case["name"])
+def test_stored_message(case):
+    sample = codec.decode_sample(bytes.fromhex(case["data"]), prior_of(case), case["seed"])
+    assert (list(sample.shape), digest(sample)) == (case["shape"], case["digest"])
+
+
+def test_stored_stream():
+    for case in STREAMS:
+        data, steps = bytes.fromhex(case["data"]), case["steps"]
+        decoder = codec.StreamDecoder(case["seed"], data)
+        expected = [step["digest"] for step in steps]
+        assert [digest(decoder.decode(prior_of(step))) for step in steps] == expected
+        decoder.finish()
+        plain = plain_decoder.decode_stream(data, [step["prior"] for step in steps], case["seed"])
+        assert list(map(digest, plain)) == expected
+
+
+def test_the_format_page_decodes_stored_messages_that_take_every_branch():
+    taken = set()
+    for case in MESSAGES:
+        data = bytes.fromhex(case["data"])
+        sample, used = plain_decoder.decode_message(data, case["prior"], case["seed"])
+        assert digest(sample) == case["digest"], case["name"]
+        taken |= used
+    assert taken == {
+        *plain_decoder.FAMILIES,
+        *plain_decoder.METHODS,
+        *(f"column {code}" for code in range(3)),
+        *(f"{flag} {value}" for flag in ("even", "shuffled") for value in (0, 1)),
+        *("1 parts", "2 parts", "escape", "fine cells", "shared field"),
+    }
+
+
+@settings(max_examples=40)
+@given(pairs(40), seeds, st.booleans())
+def test_the_format_page_decodes_new_messages(pair, seed, exact):
+    q, p = pair
+    message = codec.encode_sample(q, p, seed, tolerance=0 if exact else 0.2)
+    prior = {key: np.asarray(v).tolist() for key, v in vars(p).items() if v is not None}
+    prior["family"] = type(p).__name__
+    assert plain_decoder.decode_message(message.data, prior, seed)[0] == message.sample.tolist()

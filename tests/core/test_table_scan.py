@@ -1,0 +1,162 @@
+"""Every backend gives the index that brute force gives."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import codec
+from codec import _native
+from codec.distributions import envelope
+from codec.distributions.law import to_law
+from codec.distributions.pair import Pair
+from codec.distributions.rows import candidate_value, continuous_log_ratio
+from codec.kernels.table_scan import TableScan
+from codec.rcc import search
+from codec.shared.philox import Source, candidate_uniforms
+from tests.core.cases import PAIRS, PRIOR, PRIORS, SEARCHES, pairs, seeds, target
+
+PATHS = _native.simd_paths()
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def on_every_path(function):
+    with pytest.MonkeyPatch.context() as patch:
+        for path in PATHS:
+            patch.setenv("CODEC_SIMD", path)
+            yield function()
+
+
+@pytest.mark.parametrize("backend", [*PATHS, "triton"])
+@pytest.mark.parametrize("cells", [64, 256])
+@pytest.mark.parametrize("start", [5, 2**32 - 100, 2**36 - 100, 2**48 - 700])
+def test_a_kernel_scores_the_candidates_that_a_decoder_makes(backend, cells, start):
+    rng, source = np.random.default_rng(start), Source.of(2**64 - 3, 2**32 - 2)
+    bounds = np.array([0, 3, 9 if backend == "triton" else 700])  # Past a 16-bit sum.
+    entries = rng.integers(0, 256, (bounds[-1], cells), np.uint8) | np.uint8(128)
+    positions = rng.integers(0, 2**32, bounds[-1], np.uint32)
+    shifts = np.where(np.arange(bounds[-1]) % 600 < 5, 3, 0).astype(np.uint8)
+    indices, expected, thresholds = start + np.arange(700), set(), np.zeros((2, 49), np.int32)
+    for block, rows in enumerate(np.split(np.arange(bounds[-1]), [3])):
+        u = candidate_uniforms(*source, positions[rows], indices[:, None])
+        scores = entries[rows, (u * cells).astype(int)] @ (1 << shifts[rows].astype(int))
+        thresholds[block] = np.median(scores)
+        kept = scores >= thresholds[block, 0]
+        expected |= {(block, *found) for found in zip(indices[kept], scores[kept], strict=True)}
+    tables = (entries, positions, shifts, bounds, np.full(2, source.key), source.step)
+    launch = (thresholds, np.array([[block, start, start + 700] for block in (0, 1)]), 2000)
+    if backend == "triton":
+        found = TableScan(*tables, DEVICE)(*launch)
+    else:
+        found = _native.scan(*tables, *launch, backend, 2)
+    assert len(found) == len(expected) and set(map(tuple, found)) == expected
+
+
+@pytest.mark.parametrize(("q_family", "p_family"), PAIRS)
+@pytest.mark.parametrize("cells", [64, 256])
+def test_a_cells_score_bounds_its_candidates(q_family, p_family, cells):
+    # Midpoints of each cell, with the outer ones cut ever finer towards the end.
+    tail = 2.0 ** -np.linspace(53, 13, 200)
+    edges = np.concatenate([tail, np.arange(2, 2**13 - 1) / 2**13, 1 - tail[::-1]])
+    u, weights = edges[:-1] + np.diff(edges) / 2, np.diff(edges)
+    starts = np.searchsorted(u, np.arange(cells) / cells)
+    for loc, scale in ((0.3, 1.2), (-1.0, 0.3), (2.0, 0.01)):
+        q = target(q_family, loc, scale)[0]
+        row = Pair(to_law(q, "q"), to_law(PRIORS[p_family], "p")).rows.records[0]
+        true = log_ratios(row, u)
+        grid, scores = np.empty(envelope.GRID_SHAPE), np.empty(cells)
+        envelope.fill_grid(row, grid)
+        envelope.continuous_scores(row, grid, np.inf, scores)
+        assert (np.maximum.reduceat(true, starts) <= scores + 1e-9).all()
+        assert true.max() <= envelope.log_peak(row, np.empty(0)) + 1e-9
+        envelope.continuous_scores(row, grid, 9.0, scores)
+        soft = np.logaddexp.reduceat(9 * true + np.log(weights * cells), starts) / 9
+        if cells == 256:  # Inner cells are bounded four at a time.
+            soft[4:-4] = np.logaddexp.reduce(9 * soft[4:-4].reshape(-1, 4), 1).repeat(4) / 9
+            soft[4:-4] -= np.log(4) / 9
+        assert (soft <= scores + 1e-6).all()
+
+
+def log_ratios(row, uniforms):
+    return np.array([continuous_log_ratio(row, candidate_value(row, u)) for u in uniforms])
+
+
+@settings(max_examples=150)
+@given(pairs(70), seeds, st.sampled_from(["orc", "mrc", "pfr"]), st.integers(1, 5000))
+def test_the_scan_finds_the_index_of_brute_force(pair, seed, method, candidates):
+    def index(**options):
+        return codec.select_index(*pair, seed, candidates=candidates, method=method, **options)
+
+    assert set(on_every_path(index)) == {index(backend="reference")}
+
+
+@pytest.mark.parametrize(("width", "sharp"), [(2, 0), (77, 0), (77, 1), (3000, 0), (3000, 1)])
+@pytest.mark.parametrize("method", ["orc", "mrc"])
+def test_long_searches_and_wide_blocks_match_brute_force(width, sharp, method):
+    mean = np.random.default_rng(width).normal(0, np.sqrt(11 / width), width)
+    q = codec.Normal(mean, np.where(np.arange(width) < sharp, 0.02, 1.0))
+    for seed in range(2):
+        options = {"candidates": 2**21 // width, "method": method}
+        expected = codec.select_index(q, PRIOR, seed, backend="reference", **options)
+        for threads in (1, 3):
+            arguments = options | {"threads": threads}
+            found = on_every_path(lambda: codec.select_index(q, PRIOR, seed, **arguments))  # noqa: B023
+            assert set(found) == {expected}
+
+
+@settings(max_examples=40)
+@given(pairs(5), seeds, st.sampled_from(["auto", "hybrid", *SEARCHES]))
+def test_all_backends_give_the_same_bytes(pair, seed, method):
+    def outcome(**options):
+        try:
+            return codec.encode_sample(*pair, seed, method=method, tolerance=0.3, **options).data
+        except (codec.ToleranceError, codec.UnsupportedError) as error:
+            return str(error)
+
+    assert {*on_every_path(outcome), outcome(backend="triton")} == {outcome(backend="reference")}
+
+
+@pytest.mark.parametrize("size", [40_960, 40_961])
+def test_threads_and_paths_give_the_same_bytes_for_a_long_message(size):
+    q = codec.Normal(np.random.default_rng(0).normal(0, 0.4, size), 0.9)
+
+    def data(threads=2):
+        return codec.encode_sample(q, PRIOR, 5, method="rejection", threads=threads).data
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("codec.rcc.choice.budget_for", lambda *_: 2**10)
+        assert {*on_every_path(data), data(5)} == {data(1)}
+
+
+@pytest.mark.parametrize("backend", ["cpu", "triton"])
+def test_overflowing_contenders_lose_no_winner(monkeypatch, backend):
+    q, options = codec.Normal([3.0, -2.0], 1e-3), {"candidates": 6000, "method": "mrc"}
+    expected = codec.select_index(q, PRIOR, 1, backend="reference", **options)
+    monkeypatch.setattr(search, "_CAPACITY", 600)
+    assert codec.select_index(q, PRIOR, 1, backend=backend, **options) == expected
+
+
+def test_an_index_past_32_bits_names_the_candidate_that_won():
+    q = codec.Normal([0.3, -0.8, 1.1, 0.1], 1e-4)
+    index = codec.select_index(q, PRIOR, 3, candidates=2**33 + 2**31, method="pfr")
+    assert index > 2**32
+    # The nearest of that many candidates is this close; a wrong one would be about 1 away.
+    assert np.abs(codec.candidate(codec.Normal(np.zeros(4), 1), 3, index) - q.loc).max() < 0.01
+
+
+def test_an_unknown_path_is_refused(monkeypatch):
+    monkeypatch.setenv("CODEC_SIMD", "mmx")
+    with pytest.raises(codec.ArgumentError, match=r"CODEC_SIMD.*portable"):
+        codec.select_index(PRIOR, PRIOR, 0, candidates=9)
+
+
+def test_the_triton_kernel_compiles_for_sm_80_and_sm_90():
+    environment = {key: value for key, value in os.environ.items() if key != "TRITON_INTERPRET"}
+    command = [sys.executable, "-m", "bench.compiled_loop"]
+    lines = subprocess.check_output(command, env=environment, text=True).splitlines()
+    assert len(lines) == 2 and "sm_80" in lines[0] and "sm_90" in lines[1]

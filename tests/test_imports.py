@@ -1,0 +1,42 @@
+"""Imports point one way, as docs/architecture.md draws them."""
+
+import ast
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+LAYERS = [
+    {"errors"},
+    {"extras", "files", "_native", "_channels", "kernels", "shared"},
+    {"bits", "distributions", "keys"},
+    {"rcc", "channels"},
+    {"learn", "message", "indices"},
+    {"batch", "stream", "report"},
+    {"__init__"},
+    {"jscc", "sharing", "privacy"},
+    {"cli"},
+    {"__main__"},
+]
+RANKS = {name: rank for rank, layer in enumerate(LAYERS) for name in layer}
+
+
+def imported(source):
+    """The top-level parts of the package that a source imports."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            assert not getattr(node, "level", 0), "imports are absolute"
+            for alias in node.names:
+                path = f"{node.module}.{alias.name}" if hasattr(node, "module") else alias.name
+                package, part, *_ = f"{path}.".split(".")
+                if package == "codec":
+                    yield part if part in RANKS else "__init__"
+
+
+def test_imports_point_down():
+    files = {*(ROOT / "codec").rglob("*.py"), *(ROOT / "codec" / "kernels").glob("*.py")}
+    edges = {
+        (file.relative_to(ROOT / "codec").parts[0].removesuffix(".py"), part)
+        for file in files
+        for part in imported(file.read_text(encoding="utf-8"))
+    }
+    assert {("rcc", "kernels"), ("cli", "errors")} <= edges
+    assert not {(own, part) for own, part in edges if own != part and RANKS[own] <= RANKS[part]}
