@@ -4,18 +4,19 @@ It runs on a GPU if there is one. The baseline takes its pad from `cryptography`
 from `torch.randn`. A second baseline is handed its pad words ready on the device.
 """
 
-import time
 from collections.abc import Callable
 from functools import partial
 
 import torch
 from torch import Tensor
 
+from bench.measure import best_times, require
 from codec.channels import Noise, Pad, receive, reference, transmit
 from codec.learn.distributed import default_device
 
 SHAPES = [(1, 64, 16), (128, 64, 16), (4096, 64, 16), (4096, 64, 64), (256, 4096, 1024)]
 PAD, NOISE = Pad(bytes(32), bytes(12)), Noise(30.0)
+CALLS = 3
 Operation = Callable[[Tensor], Tensor]
 
 
@@ -38,18 +39,11 @@ def with_gradient(send: Operation, open_: Operation, x: Tensor) -> Tensor:
     return torch.autograd.grad(open_(send(source)), source, x)[0]
 
 
-def best_seconds(operations: list[Operation], x: Tensor) -> list[float]:
-    """Each one's best time, taking turns so that a busy machine slows all alike."""
-    best = [float("inf")] * len(operations)
-    for _ in range(40):
-        for index, operation in enumerate(operations):
-            start = time.perf_counter()
-            for _ in range(3):
-                operation(x)
-            if x.is_cuda:
-                torch.cuda.synchronize()
-            best[index] = min(best[index], (time.perf_counter() - start) / 3)
-    return best
+def repeat(operation: Operation, x: Tensor) -> None:
+    for _ in range(CALLS):
+        operation(x)
+    if x.is_cuda:
+        torch.cuda.synchronize()
 
 
 def measure(rows: int, symbols: int, private: int, device: torch.device) -> None:
@@ -61,15 +55,14 @@ def measure(rows: int, symbols: int, private: int, device: torch.device) -> None
     opens: list[Operation] = [partial(receive, private=private, pad=PAD)]
     opens += [partial(eager_receive, private=private, words=words) for words in sources]
     error = opens[1](sends[0](x)) - opens[0](sends[1](x))
-    if not error.abs().median() < 4 * NOISE.std:
-        raise SystemExit("the fused and the eager steps disagree")
+    require(error.abs().median() < 4 * NOISE.std, "the fused and the eager steps disagree")
     both: list[Operation] = [
         partial(with_gradient, *pair) for pair in zip(sends, opens, strict=True)
     ]
     cells = []
     for operations in sends, opens, both:
-        fused, eager, given = best_seconds(operations, x)
-        cells.append(f"{fused * 1e6:,.0f} µs, {eager / fused:.1f}x ({given / fused:.1f}x)")
+        fused, eager, given = best_times(*(partial(repeat, o, x) for o in operations), repeats=40)
+        cells.append(f"{fused / CALLS * 1e6:,.0f} µs, {eager / fused:.1f}x ({given / fused:.1f}x)")
     print(f"| {rows} x {symbols} | {private} | {' | '.join(cells)} |", flush=True)
 
 
