@@ -16,6 +16,7 @@ _INPUT = click.Path(exists=True, dir_okay=False, path_type=Path)
 _OUTPUT = click.Path(dir_okay=False, path_type=Path)
 _SEED = click.IntRange(0, 2**64 - 1)
 _MLP_PIXELS = 32 * 32
+_FEW_STEPS = 1000
 _model_option = click.option(
     "--model", "name", required=True, help="A checkpoint, or the shipped model colored-mnist."
 )
@@ -96,6 +97,13 @@ def train(
     config = Config(**settings, height=height, width=width)
     start = None if base is None else load(base)
     dataset = load_dataset(data, kind, labels, label, (height, width))
+    steps = recipe.epochs * max(1, len(dataset.train) // recipe.batch_size)
+    if steps < _FEW_STEPS and start is None:
+        click.echo(
+            f"Only {steps} training steps: raise --epochs until there are {_FEW_STEPS} or more,"
+            " or the images will be poor.",
+            err=True,
+        )
     if train(dataset, output, config, recipe, base=start, half=half, progress=True).digest:
         click.echo(f"Wrote {output}. `codec jscc evaluate` measures what it leaks.")
 

@@ -44,7 +44,8 @@ def test_train_and_evaluate_on_a_folder_with_a_spreadsheet(folder, brief_attacke
     (folder / "labels.csv").write_text("\r\n".join(rows), encoding="utf-8-sig")
     data = "photos --labels labels.csv"
     train = f"train {data} model --scheme dib-pad --size 11x5 --network conv --filters 2 --epochs 1"
-    assert "1 other files skipped" in run(train)
+    output = run(train)
+    assert "1 other files skipped" in output and "Only 1 training steps" in output
     assert (jscc.load("model").config.height, jscc.load("model").config.width) == (5, 11)
     assert "add --force" in run(train, status=1)
 
