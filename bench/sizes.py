@@ -32,7 +32,7 @@ def workload(name: str, make: Callable[[int], codec.Normal], seeds: int, target:
 
 def lone_blocks(method: str, seed: int) -> tuple[int, int]:
     """The candidates scanned, and the bytes, with one coordinate in each block."""
-    q = codec.Normal(np.random.default_rng(seed).standard_normal(1000), 1.5e-4)
+    q = narrow(seed)
     with counting_candidates() as scanned:
         coded = encode_one(q, PRIOR, Source.of(seed), Settings(method, widest_block=1))
     message = seal(coded, payload_of(coded), seed, checksum=True)
@@ -41,9 +41,15 @@ def lone_blocks(method: str, seed: int) -> tuple[int, int]:
     return sum(scanned), len(message.data)
 
 
+def narrow(seed: int) -> codec.Normal:
+    return codec.Normal(np.random.default_rng(seed).standard_normal(1000), 1.5e-4)
+
+
 def hybrid_against_orc() -> None:
+    # Past a mean of about 3.5, orc needs over 2^28 candidates and refuses; hybrid takes any seed.
+    seeds = [seed for seed in range(30) if np.abs(narrow(seed).loc).max() < 3.4][:5]
     (few, ours), (many, theirs) = (
-        np.mean([lone_blocks(method, seed) for seed in range(5)], axis=0)
+        np.mean([lone_blocks(method, seed) for seed in seeds], axis=0)
         for method in ("hybrid", "orc")
     )
     detail = f"{few:.3g} against {many:.3g} scanned, mean of 5 seeds"

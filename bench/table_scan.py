@@ -13,9 +13,10 @@ import numpy as np
 import torch
 
 import codec
-from bench.measure import best_times, require, show, simd
+from bench.measure import best_times, counting_candidates, require, show, simd
 from bench.workloads import PRIOR, one_block
 from codec import _native
+from codec.distributions.law import to_law
 from codec.shared.philox import TOP_BITS, words
 
 WIDTH, CANDIDATES, SEED = 256, 2**22, 7
@@ -51,8 +52,8 @@ def philox_alone(path: str) -> Callable[[], int]:
         function = ctypes.CDLL(str(library)).philox_alone
     function.argtypes = [ctypes.c_uint64, ctypes.c_int64, ctypes.c_int]
     function.restype = ctypes.c_uint32
-    expected = [w for i in range(3) for n in range(96) for w in words(SEED, 0, TOP_BITS, i, n)]
-    require(function(SEED, 96 * 16, 3) == reduce(xor, expected), f"{path}'s Philox")
+    expected = [w for i in range(3) for n in range(192) for w in words(SEED, 0, TOP_BITS, i, n)]
+    require(function(SEED, 192 * 16, 3) == reduce(xor, expected), f"{path}'s Philox")
     return partial(function, SEED, CANDIDATES, WIDTH)
 
 
@@ -77,9 +78,8 @@ def against_baselines() -> None:
 
 
 def family_pairs() -> dict[str, tuple[object, object]]:
-    """Blocks of about 8 bits whose q/p is too large for a search to stop early."""
+    """Blocks of about 8 bits."""
     rng, mean = np.random.default_rng(1), one_block().loc
-    narrowed = np.where(np.arange(WIDTH) < 8, 0.5, 1.0)
     pairs: dict[str, tuple[object, object]] = {
         "Laplace": (codec.Laplace(mean, 1.0), codec.Laplace()),
         "Logistic": (codec.Logistic(1.7 * mean, 1.0), codec.Logistic()),
@@ -87,25 +87,30 @@ def family_pairs() -> dict[str, tuple[object, object]]:
             codec.TruncatedNormal(mean, 1, -3, 3),
             codec.TruncatedNormal(0, 1, -3, 3),
         ),
-        "Uniform": (codec.Uniform(0, narrowed), codec.Uniform()),
+        "a Uniform p": (codec.TruncatedNormal(0.5 + 3 * mean, 1, 0, 1), codec.Uniform()),
         "Bernoulli": (codec.Bernoulli(logits=2 * mean), codec.Bernoulli(0.5)),
     }
     for classes in (16, 64, 256):
-        prior = rng.standard_normal(classes)
-        logits = prior + 0.22 * rng.standard_normal((WIDTH, classes))
-        pairs[f"Categorical of {classes}"] = (
-            codec.Categorical(logits=logits),
-            codec.Categorical(logits=prior),
-        )
+        for name, prior in (("even", np.zeros(classes)), ("uneven", rng.standard_normal(classes))):
+            p = codec.Categorical(logits=prior)
+            for width, spread in ((8, 1.3), (WIDTH, 0.22)):
+                q = codec.Categorical(logits=prior + spread * rng.standard_normal((width, classes)))
+                pairs[f"{width} of {classes} {name} classes"] = (q, p)
     return pairs
 
 
+def time_per_coordinate(q: object, p: object) -> float:
+    """Over the coordinates really scanned, since a bounded q/p lets a search stop early."""
+    search = checked_search(q, p, _native.simd_paths()[0])
+    with counting_candidates() as scanned:
+        search()
+    return best_times(search, repeats=3)[0] / sum(scanned) / to_law(q, "q").shape[0]
+
+
 def families() -> None:
-    for path in _native.simd_paths()[:-1] or ["portable"]:
-        normal = checked_search(one_block(), PRIOR, path)
-        for name, (q, p) in family_pairs().items():
-            own, base = best_times(checked_search(q, p, path), normal, repeats=3)
-            show(f"{path}: {name}, time against Normal", own / base, "x", at_most=2)
+    for name, (q, p) in family_pairs().items():
+        normal = time_per_coordinate(one_block(to_law(q, "q").shape[0]), PRIOR)
+        show(f"{name}: time against Normal", time_per_coordinate(q, p) / normal, "x", at_most=2)
 
 
 def memory() -> None:

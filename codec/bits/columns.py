@@ -4,14 +4,15 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 
 import numpy as np
 
-from codec.bits.models import Model, normal_cuts
+from codec.bits.models import TOTAL, Model, normal_cuts
 from codec.bits.payload import Reader, Writer
 from codec.errors import ArgumentError, DecodeError
 from codec.shared.elementary import LN2, exp
-from codec.shared.jit import Ints
+from codec.shared.jit import Ints, jit
 
 MAX_VALUE = 2**40
 _ORDER = 1  # Of the Exp-Golomb codes for values.
@@ -57,6 +58,37 @@ def _bell_model(span: int, centre: int, sharpness: int) -> Model:
     return Model.from_cuts(normal_cuts(span, (centre - 4) * span / 27, step))
 
 
+@jit
+def _bell_bits(counts: Ints, centre: int, sharpness: int) -> float:
+    """The cost under `_bell_model`, which is too slow to build for every one that is tried."""
+    span, below, bits = len(counts) - 1, 0.0, 0.0
+    step = 2 ** (sharpness / 3) / span / math.sqrt(2)
+    for i, count in enumerate(counts):
+        cut = 0.5 * math.erfc(((centre - 4) * span / 27 - i - 0.5) * step) if i < span else 1.0
+        if count:
+            bits -= count * math.log2((cut - below) * (1 - len(counts) / TOTAL) + 1 / TOTAL)
+        below = cut
+    return bits
+
+
+@jit
+def _best_bell(counts: Ints) -> tuple[int, int]:
+    """Centre and sharpness, from near the moments. Folding hides tails, so wider is tried too."""
+    span, total, first, second = len(counts) - 1, 0.0, 0.0, 0.0
+    for i, count in enumerate(counts):
+        total, first, second = total + count, first + count * i, second + count * i * i
+    variance = max(second / total - (first / total) ** 2, 1e-12)
+    near_centre = round(first / total * 27 / span) + 4
+    near_sharpness = min(round(1.5 * math.log2(span**2 / variance)), 15)
+    best, least = (0, 0), math.inf
+    for centre in range(max(near_centre - 4, 0), min(near_centre + 2, 32)):
+        for sharpness in range(max(near_sharpness - 2, 0), min(near_sharpness + 2, 16)):
+            bits = _bell_bits(counts, centre, sharpness)
+            if bits < least:
+                best, least = (centre, sharpness), bits
+    return best
+
+
 @dataclass(frozen=True)
 class _Bell:
     """A discretised normal over the top bits, with its tails folded onto the two ends."""
@@ -71,8 +103,8 @@ class _Bell:
     def bits(self, counts: Ints) -> float:
         header = _golomb_bits(self.low, _ORDER) + _golomb_bits(self.shift)
         header += _golomb_bits(self.span - 1, 3) + 9
-        costs = _bell_model(self.span, self.centre, self.sharpness).costs
-        return float(header + counts @ costs + self.shift * counts.sum())
+        symbols = _bell_bits(counts, self.centre, self.sharpness)
+        return header + symbols + self.shift * int(counts.sum())
 
     def write(self, writer: Writer, values: Ints) -> None:
         writer.raw.write_golomb(self.low, _ORDER)
@@ -104,13 +136,14 @@ class _Histogram:
 
     def _header(self) -> Iterator[tuple[int, int]]:
         yield len(self.distinct) - 2, 1
-        for gap, root in zip(np.diff(self.distinct, prepend=-1), self.roots, strict=True):
-            yield int(gap) - 1, 0
-            yield int(root) - 1, 1
+        neighbours = pairwise([-1, *self.distinct.tolist()])
+        for (previous, value), root in zip(neighbours, self.roots.tolist(), strict=True):
+            yield value - previous - 1, 0
+            yield root - 1, 1
 
     def bits(self, counts: Ints) -> float:
         header = sum(_golomb_bits(*entry) for entry in self._header())
-        return float(header + counts @ Model.from_weights(self.roots**2).costs)
+        return float(header - counts @ np.log2(self.roots**2 / (self.roots @ self.roots)))
 
     def write(self, writer: Writer, values: Ints) -> None:
         for entry in self._header():
@@ -132,27 +165,16 @@ _Coding = _Packed | _Bell | _Histogram
 _READERS = (_Packed.read, _Bell.read, _Histogram.read)
 
 
-def _bells(offsets: Ints, low: int) -> Iterator[tuple[_Bell, Ints]]:
-    """Bells near the values' own moments. Folding hides tails, so wider ones are tried too."""
-    shift = (int(offsets.max()) // (_MAX_SPAN + 1)).bit_length()
-    tops = offsets >> shift
-    counts = np.bincount(tops)
-    span = len(counts) - 1
-    centre = round(tops.mean() * 27 / span) + 4
-    sharpness = min(round(3 * math.log2(span / tops.std())), 15)
-    for near_centre in range(max(centre - 4, 0), min(centre + 2, 32)):
-        for near_sharpness in range(max(sharpness - 2, 0), min(sharpness + 2, 16)):
-            yield _Bell(low, shift, span, near_centre, near_sharpness), counts
-
-
 def _cheapest(values: Ints) -> tuple[float, _Coding]:
     low, high = int(values.min()), int(values.max())
     packed = _Packed(low, (high - low).bit_length())
     options: list[tuple[_Coding, Ints]] = [(packed, np.array([len(values)]))]
     if high > low and len(values) >= _FEWEST_FOR_A_TABLE:
-        options += _bells(values - low, low)
+        shift = ((high - low) // (_MAX_SPAN + 1)).bit_length()
+        tops = np.bincount((values - low) >> shift)
+        options.append((_Bell(low, shift, len(tops) - 1, *_best_bell(tops)), tops))
         distinct, counts = np.unique(values, return_counts=True)
-        if len(distinct) <= _MAX_DISTINCT:
+        if len(distinct) <= min(_MAX_DISTINCT, len(values) // 3):
             options.append((_Histogram(distinct, np.rint(counts**0.5).astype(np.int64)), counts))
     priced = [
         (_golomb_bits(coding.CODE) + coding.bits(counts), coding) for coding, counts in options

@@ -42,17 +42,18 @@ class Field:
     values: Ints
 
     @classmethod
-    def below(
-        cls, values: Ints, shape: Shape, positions: Ints, varying: Sequence[int], grid: int = 0
-    ) -> "Field":
-        """The largest field of that form which nowhere exceeds `values`."""
+    def below(cls, values: Ints, shape: Shape, positions: Ints, varying: Sequence[int]) -> "Field":
+        """The largest field along those axes which nowhere exceeds `values`."""
         count, entry_of = _entries(shape, positions, varying)
         entries = np.full(count, values.max() if count > 1 else values.min())
         if count > 1:
             np.minimum.at(entries, entry_of, values)
-        return cls(
-            shape, tuple(varying), grid, entries >> grid, (entries >> grid << grid)[entry_of]
-        )
+        return cls(shape, tuple(varying), 0, entries, entries[entry_of])
+
+    def coarsened(self, octaves: int) -> "Field":
+        grid = self.grid + octaves
+        entries, values = self.entries >> octaves, self.values >> grid << grid
+        return Field(self.shape, self.varying, grid, entries, values) if octaves else self
 
     def bits(self) -> float:
         low = int(self.entries.min())
@@ -107,7 +108,7 @@ def cheapest_field_below(
     layouts: set[tuple[int, ...]] = {()}
     if values.min() < values.max():
         layouts.add(tuple(_long_axes(shape)))
-        for slack_bits in (0.02, 0.3):
+        for slack_bits in (0.02, 0.3) if len(_long_axes(shape)) > 1 else ():
             layouts.add(tuple(_repeating(values, shape, positions, slack_bits / bits_per_unit)))
 
     def price(field: Field) -> float:
@@ -120,9 +121,5 @@ def cheapest_field_below(
         # A coarser grid saves a shared value only a few bits, less than many coordinates lose.
         return range(_MAX_GRID if varying or len(values) * bits_per_unit < 4 else 1)
 
-    fields = (
-        Field.below(values, shape, positions, varying, grid)
-        for varying in sorted(layouts)
-        for grid in grids(varying)
-    )
-    return min(fields, key=price)
+    finest = [Field.below(values, shape, positions, varying) for varying in sorted(layouts)]
+    return min((f.coarsened(grid) for f in finest for grid in grids(f.varying)), key=price)

@@ -1,0 +1,8 @@
+"""The sample coder's benchmarks. Those that train a model are run by name, as their pages say."""
+
+import subprocess
+import sys
+
+for name in ("table_scan", "compiled_loop", "sizes", "calls", "index_cost", "private_mean"):
+    print(name, flush=True)
+    subprocess.run([sys.executable, "-m", f"bench.{name}"], check=True)
