@@ -1,0 +1,246 @@
+"""`codec share`. torch is imported inside the commands, so that help is quick."""
+
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from codec.cli.data_options import load_dataset, parse_size
+from codec.cli.key_options import key_file_option, obtain_key, refuse_to_overwrite
+from codec.cli.share_files import FILE_SUFFIX, convert_all, plan_jobs, read_shared
+from codec.files import atomic_write
+
+if TYPE_CHECKING:
+    from codec.learn import Dataset
+
+_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_SOURCE = click.Path(exists=True, path_type=Path)
+_SEED = click.IntRange(0, 2**64 - 1)
+_DIGITS = {
+    "size": (28, 28),
+    "channels": 1,
+    "length": 64,
+    "sparsity": 20,
+    "resolution": 6,
+    "patch": 4,
+}
+_ANY_SIZE = {"size": None, "groups": 1, "length": 4096, "sparsity": 256, "resolution": 1}
+_ANY_SIZE_RECIPE = {"batch_size": 8, "rate": 1e-3}
+
+_model_option = click.option(
+    "--model", "name", required=True, help="A checkpoint, or the shipped model mnist."
+)
+_ratio_option = click.option(
+    "--decoy-ratio", type=float, help="Decoys for each true entry.  [default: the model's]"
+)
+_force_option = click.option("--force", is_flag=True, help="Replace files that exist.")
+_dataset_option = click.option(
+    "--dataset",
+    "kind",
+    type=click.Choice(["photos", "folder", "mnist", "utkface"], case_sensitive=False),
+    default="photos",
+    help="What DATA holds: any images, images with labels, or one of the two data sets.",
+)
+
+
+@click.group(context_settings={"show_default": True})
+def share() -> None:
+    """Share images as sparse codes whose true entries hide among decoys."""
+
+
+@share.command()
+@click.argument("data", type=_FOLDER)
+@click.argument("output", type=click.Path(dir_okay=False, path_type=Path))
+@_dataset_option
+@click.option(
+    "--size",
+    help="Stretch images to this side, or to WIDTHxHEIGHT. With `any` the model is fully"
+    " convolutional.  [default: any for photos, else 64]",
+)
+@click.option("--sparsity", type=int, help="True entries a group.  [default: 32; any size 256]")
+@click.option("--decoy-ratio", type=float, help="Decoys for each true entry.  [default: 1.5]")
+@click.option("--groups", type=int, help="Groups in a code or tile.  [default: 4; any size 1]")
+@click.option("--length", type=int, help="Positions in a group.  [default: 256; any size 4096]")
+@click.option("--resolution", type=int, help="Levels to a threshold.  [default: 4; any size 1]")
+@click.option("--patch", type=int, help="Pixels on a side of a network's cell.  [default: 8]")
+@click.option("--filters", type=int, help="Channels of the convolutions.  [default: 64]")
+@click.option("--depth", type=int, help="Residual blocks on each side.  [default: 2]")
+@click.option("--epochs", default=12)
+@click.option("--batch-size", type=int, help="Over all processes.  [default: 64; any size 8]")
+@click.option("--rate", type=float, help="Highest learning rate.  [default: 3e-3; any size 1e-3]")
+@click.option("--seed", default=0, type=_SEED)
+@click.option("--bfloat16", is_flag=True, help="Faster on processors that have this type.")
+@click.option("--base", help="Start from this model's weights and settings.")
+@_force_option
+def train(
+    data: Path,
+    output: Path,
+    kind: str,
+    size: str | None,
+    base: str | None,
+    force: bool,
+    **options: Any,
+) -> None:
+    """Train a model on the images in DATA and save it as OUTPUT.
+
+    For MNIST the defaults are length 64, sparsity 20, resolution 6 and patch 4. If training is
+    interrupted, the same command goes on from the last whole epoch.
+    """
+    from codec import sharing
+
+    if output.exists() and not force:
+        raise click.ClickException(
+            f"{output} exists, and files made with it need it: choose another name or add --force"
+        )
+    if size is not None and (kind == "mnist" or base is not None):
+        raise click.UsageError("--size goes with neither --dataset mnist nor --base")
+    start = None if base is None else sharing.load(base)
+    if start is not None:
+        defaults: dict[str, Any] = dict(vars(start.config))
+    elif kind == "mnist":
+        defaults = _DIGITS
+    elif (size := size or ("any" if kind == "photos" else "64")).strip().lower() == "any":
+        defaults = _ANY_SIZE
+    else:
+        defaults = {"size": parse_size(size)}
+    given = {name: value for name, value in options.items() if value is not None}
+    schedule = {f.name: given.pop(f.name) for f in fields(sharing.Recipe) if f.name in given}
+    config = sharing.Config(**defaults | given)
+    recipe = sharing.Recipe(**({} if config.size else _ANY_SIZE_RECIPE) | schedule)
+    dataset = _load(data, kind, config.size)
+    if sharing.train(dataset, output, config, recipe, base=start, progress=True):
+        click.echo(f"Wrote {output}. `codec share audit` measures what it leaks.")
+
+
+@share.command()
+@click.argument("source", type=_SOURCE)
+@click.argument("output", type=click.Path(path_type=Path))
+@_model_option
+@key_file_option
+@click.option(
+    "--owner-file",
+    type=_FILE,
+    help="A second key, which picks the decoys. Use one for all who get the same images."
+    "  [default: the key]",
+)
+@_ratio_option
+@_force_option
+def pack(
+    source: Path,
+    output: Path,
+    name: str,
+    key_file: Path | None,
+    owner_file: Path | None,
+    decoy_ratio: float | None,
+    force: bool,
+) -> None:
+    """Pack the image SOURCE as the file OUTPUT, or a folder of images into the folder OUTPUT."""
+    from codec.keys import read_key
+    from codec.learn.images import SUFFIXES, read_image
+    from codec.sharing import load
+
+    model = load(name)
+    if model.config.decoys(decoy_ratio) == 0:
+        click.echo("With no decoys, anyone who has the model can see these images.", err=True)
+    if (size := model.config.size) is not None:
+        grey = " grey" * (model.config.channels == 1)
+        click.echo(f"The model keeps {size[1]} x {size[0]}{grey} pixels of each image.", err=True)
+    jobs = plan_jobs(source, output, SUFFIXES, lambda file: file.name + FILE_SUFFIX)
+    key = obtain_key(key_file, confirm=True)
+    owner = None if owner_file is None else read_key(owner_file)
+
+    def convert(image: Path, target: Path) -> None:
+        refuse_to_overwrite(target, image, name, key_file, owner_file)
+        data = model.share(read_image(image), key, owner=owner, decoy_ratio=decoy_ratio)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(target) as file:
+            file.write(data)
+
+    convert_all(jobs, convert, force)
+
+
+@share.command()
+@click.argument("source", type=_SOURCE)
+@click.argument("output", type=click.Path(path_type=Path))
+@_model_option
+@key_file_option
+@_force_option
+def unpack(source: Path, output: Path, name: str, key_file: Path | None, force: bool) -> None:
+    """Unpack the file SOURCE as the image OUTPUT, or a folder of them into a folder of PNGs."""
+    from codec.learn.images import write_image
+    from codec.sharing import load
+
+    def as_png(file: Path) -> str:
+        return file.stem if file.stem.lower().endswith(".png") else f"{file.stem}.png"
+
+    model, jobs = load(name), plan_jobs(source, output, {FILE_SUFFIX}, as_png)
+    key = obtain_key(key_file)
+
+    def convert(file: Path, target: Path) -> None:
+        refuse_to_overwrite(target, file, name, key_file)
+        image = model.recover(read_shared(file), key)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        write_image(target, image)
+
+    convert_all(jobs, convert, force)
+
+
+@share.command()
+@click.argument("data", type=_FOLDER)
+@click.argument("output", type=click.Path(file_okay=False, path_type=Path))
+@_model_option
+@_dataset_option
+@click.option("--labels", type=_FILE, help="For --dataset folder: a CSV of file names and labels.")
+@click.option("--label", help="A column of the CSV, or UTKFace's race, gender or age.")
+@_ratio_option
+@click.option("--epochs", type=int, help="For the attackers.  [default: the model's]")
+@click.option("--files", default=200, help="Test images to pack, for the sizes.")
+@click.option("--seed", default=0, type=_SEED)
+def audit(
+    data: Path,
+    output: Path,
+    name: str,
+    kind: str,
+    labels: Path | None,
+    label: str | None,
+    decoy_ratio: float | None,
+    epochs: int | None,
+    files: int,
+    seed: int,
+) -> None:
+    """Attack a model on the images in DATA. Write a table and pictures to the folder OUTPUT."""
+    from codec import sharing
+    from codec.learn.distributed import default_device
+
+    model = sharing.load(name, device=default_device())
+    recipe = replace(model.recipe, seed=seed, **{} if epochs is None else {"epochs": epochs})
+    model.config.decoys(decoy_ratio)
+    dataset = _load(data, kind, model.config.size, labels, label)
+    output.mkdir(parents=True, exist_ok=True)  # so that a bad path fails before the long part
+    found = sharing.audit(model, dataset, decoy_ratio=decoy_ratio, recipe=recipe, files=files)
+    click.echo(sharing.write_report(output, found))
+    click.echo(f"Wrote {output / 'report.md'} and {output / 'grid.png'}")
+
+
+def _load(
+    data: Path,
+    kind: str,
+    size: tuple[int, int] | None,
+    labels: Path | None = None,
+    label: str | None = None,
+) -> "Dataset":
+    from codec.sharing import datasets
+
+    if kind in ("folder", "utkface"):
+        return load_dataset(data, kind, labels, label, size or (datasets.CROP, datasets.CROP))
+    if labels is not None or label is not None:
+        raise click.UsageError("--labels and --label need --dataset folder or utkface")
+    found = datasets.mnist_dataset(data) if kind == "mnist" else datasets.photo_dataset(data, size)
+    click.echo(
+        f"{len(found.train)} training, {len(found.validation)} validation and {len(found.test)}"
+        f" test {'images' if size else 'crops'}; {found.skipped} other files skipped",
+        err=True,
+    )
+    return found

@@ -1,0 +1,34 @@
+"""The paper's attribute attack, with a small residual network in place of ResNet-50."""
+
+from dataclasses import replace
+
+from torch import Tensor
+from torch.nn import functional
+
+from codec.learn.training import Optimiser, seeded
+from codec.sharing.attacks.networks import CodeReader, train_on_releases
+from codec.sharing.attacks.releases import Released, Releases
+from codec.sharing.config import Recipe
+
+
+def infer_labels(releases: Releases, recipe: Recipe) -> Tensor:
+    """The probabilities [test images, classes] that an attacker reads from the public code."""
+    device = releases.model.network.device
+    with seeded(recipe.seed, "attribute attacker"):
+        network = CodeReader(releases.config, len(releases.classes), dropout=0.1).to(device)
+    optimiser = Optimiser([network], 2e-3)
+
+    def logits(batch: Released) -> Tensor:
+        with recipe.precision(device):
+            cells: Tensor = network(batch.public)
+        return cells.mean(dim=(2, 3))
+
+    def learn(batch: Released) -> None:
+        optimiser.minimise(functional.cross_entropy(logits(batch), batch.part.labels))
+
+    def merit(batch: Released) -> Tensor:
+        return (logits(batch).argmax(dim=1) == batch.part.labels).float()
+
+    longer = replace(recipe, epochs=2 * recipe.epochs, batch_size=2 * recipe.batch_size)
+    train_on_releases("label", network, releases, longer, learn, [optimiser], merit)
+    return releases.test.map(logits).softmax(dim=1)

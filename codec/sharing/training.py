@@ -1,0 +1,114 @@
+"""Training the autoencoder.
+
+The paper's objective is I(X; Z) - beta I(X; X'). Keeping S entries of each group fixes the first
+term, the rate, so what is left to minimise is the mean squared error.
+"""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from codec.errors import ArgumentError
+from codec.files import StrPath
+from codec.learn import distributed
+from codec.learn.checkpoints import save_checkpoint
+from codec.learn.datasets import Dataset, LabelledImages
+from codec.learn.metrics import psnr_of_error
+from codec.learn.training import Optimiser, Stage, fit, seeded
+from codec.sharing.autoencoder import Autoencoder
+from codec.sharing.config import Config, Recipe
+from codec.sharing.datasets import batch_of, batch_slices, check_fit
+from codec.sharing.estimates import squared_errors
+from codec.sharing.model import KIND, Model, load, outline
+from codec.sharing.networks import distortion, start_as_transform
+
+
+def train(
+    dataset: Dataset,
+    output: StrPath,
+    config: Config,
+    recipe: Recipe | None = None,
+    *,
+    base: Model | None = None,
+    progress: bool = False,
+) -> Model | None:
+    """Train a model, save it as `output` and return it; under `torchrun`, in the first process.
+
+    An interrupted run goes on from its last whole epoch. `base` gives the starting weights, and
+    may differ in sparsity, decoy ratio and resolution.
+    """
+    recipe = recipe or Recipe()
+    check_fit(dataset, config)
+    outline(config)
+    state, device = Path(f"{output}.state"), distributed.default_device()
+    if not state.parent.is_dir():
+        raise ArgumentError(f"there is no folder {state.parent} to write {output} in")
+    with seeded(recipe.seed, "sharing"):
+        network = Autoencoder(config)
+    if base is not None:
+        try:
+            network.load_state_dict(base.network.state_dict())
+        except RuntimeError:
+            raise ArgumentError("the base model's networks have another shape") from None
+    elif config.size is None:
+        spread = slice(None, None, 1 + dataset.train.pixels[:, 0].numel() // 2**23)
+        sample = batch_of(dataset.train, spread, config.channels).cpu()
+        start_as_transform(network.encoder, network.decoder, sample)
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    data, optimiser = dataset.to(device), Optimiser([network], recipe.rate)
+
+    def step(indices: Tensor) -> dict[str, Tensor]:
+        images = batch_of(data.train, indices, config.channels)
+        if config.size is None:
+            images = _varied(images)
+        with recipe.precision(device):
+            error = distortion(network(images), images)
+        optimiser.minimise((error + 1e-8).log())  # The log keeps gradients at one scale.
+        return {"squared error": error}
+
+    def validate() -> dict[str, float]:
+        errors = [
+            squared_errors(images, network.reconstruct(images))
+            for images in _batches(data.validation, config)
+        ]
+        return {"validation PSNR": psnr_of_error(float(torch.cat(errors).mean()))}
+
+    def finish() -> None:
+        network.statistics.fit([network.encode(images) for images in _batches(data.train, config)])
+
+    settings = asdict(config) | asdict(recipe)
+    settings |= {"data": dataset.digest(), "base": base and base.digest.hex()}
+    with distributed.process_group(device):
+        rank, processes = distributed.rank_and_size()
+        if min(recipe.batch_size, len(data.train)) < 2 * processes:
+            raise ArgumentError("each process needs a batch of two or more training images")
+        fit(
+            network,
+            [Stage("autoencoder", recipe.epochs, step, [optimiser], validate, finish)],
+            len(data.train),
+            batch_size=recipe.batch_size,
+            seed=recipe.seed,
+            state=state,
+            settings=settings,
+            progress=progress,
+            shared=True,
+        )
+    if rank:
+        return None
+    description = {"model": asdict(config), "recipe": asdict(recipe)}
+    save_checkpoint(output, KIND, description, network.state_dict())
+    state.unlink(missing_ok=True)
+    return load(output)
+
+
+def _batches(part: LabelledImages, config: Config) -> Iterator[Tensor]:
+    return (batch_of(part, chosen, config.channels) for chosen in batch_slices(part))
+
+
+def _varied(images: Tensor) -> Tensor:
+    """The batch mirrored at random, so that few photos go further."""
+    mirrored = [axis for axis in (2, 3) if torch.rand(()) < 0.5]
+    return images.flip(mirrored)

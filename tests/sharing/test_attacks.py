@@ -1,0 +1,94 @@
+"""Each attack must succeed against careless decoys, or its failing against ours would say nothing."""
+
+import pytest
+import torch
+
+from codec import sharing
+from codec.learn import read_image
+from codec.learn.training import seeded
+from codec.sharing.attacks.support import Entries, intersection, simple_attacks
+from codec.sharing.estimates import Estimate
+from tests.sharing.samples import KEY, OTHER_KEY, QUICK, SMALL, digits, pattern_dataset
+
+
+def attacked(true, public):
+    entries = (Entries.of(true[half::2], public[half::2]) for half in (0, 1))
+    with seeded(0):
+        return {name: found.value for name, found in simple_attacks(*entries).items()}
+
+
+def careless(true_levels, decoy_levels, popular=0.0):
+    """16 true entries and 24 decoys in 128 positions, the true ones leaning to the first 32."""
+    with seeded(0):
+        lean = popular * (torch.arange(128) < 32)
+        support = (torch.rand(400, 2, 128) + lean).topk(16).indices
+        true = torch.zeros(400, 2, 128).long().scatter(-1, support, true_levels((400, 2, 16)))
+        places = (torch.rand(400, 2, 128) - true).topk(24).indices
+        return true, true.scatter(-1, places, decoy_levels((400, 2, 24)))
+
+
+def between(low, high):
+    return lambda shape: torch.randint(low, high + 1, shape)
+
+
+@pytest.mark.parametrize(
+    ("attack", "case"),
+    [
+        ("largest magnitude", (between(3, 9), between(1, 7))),
+        ("smallest magnitude", (between(1, 7), between(3, 9))),
+        ("threshold fitting", (lambda s: between(1, 4)(s) + between(0, 8)((400, 2, 1)), between(1, 12))),
+        ("most used positions", (between(1, 7), between(1, 7), 0.3)),
+        ("positions most often true", (between(1, 7), between(1, 7), 0.3)),
+    ],
+)
+def test_simple_attacks_break_careless_decoys(attack, case):
+    assert attacked(*careless(*case))[attack] > 50
+
+
+def test_simple_attacks_score_chance_when_there_is_nothing_to_find():
+    for found in attacked(*careless(between(1, 7), between(1, 7))).values():
+        assert found == pytest.approx(40, abs=1.5)
+
+
+@pytest.mark.parametrize("keyed", [False, True])
+def test_simple_attacks_fail_against_the_shipped_model(mnist, keyed):
+    shifts = [(down, across) for down in (-1, 0, 1) for across in (-1, 0, 1)]
+    # Each digit's copies fall in one half, so that the attacker learns from other digits.
+    true = mnist.network.encode(torch.cat([digits().roll(s, (2, 3)) for s in shifts]) / 255).levels
+    with seeded(0):
+        public = mnist.decoys.keyed(true, 30, KEY, b"") if keyed else mnist.decoys.fresh(true, 30)
+    for name, found in attacked(true, public).items():
+        assert found == pytest.approx(40, abs=2), name
+
+
+def test_two_releases_intersect_only_when_their_owners_differ(mnist):
+    true = mnist.network.encode(digits() / 255).levels
+    first, again, other = (mnist.decoys.keyed(true, 30, k, b"") for k in (KEY, KEY, OTHER_KEY))
+    with seeded(0):
+        assert intersection(true, first, again).value == pytest.approx(40, abs=2)
+        assert intersection(true, first, other).value > 85
+
+
+def test_intervals():
+    estimate = Estimate.of_mean(torch.tensor([9.0, 11.0] * 50))
+    assert f"{estimate:.3f}" == "10.000 (9.803 to 10.197)"
+    assert str(Estimate.of_psnr(torch.tensor([0.009, 0.011] * 50))) == "20.0 (19.9 to 20.1)"
+
+
+def test_an_audit_finds_the_leaks_of_a_small_model(tmp_path):
+    dataset = pattern_dataset(400, 16)
+    model = sharing.train(dataset, tmp_path / "model", SMALL, QUICK)
+    found = sharing.audit(model, dataset, files=5)
+    assert found.chance == 40
+    assert found.support["trained network"].low > 45
+    assert found.support["re-encoding"].low > 45
+    assert found.support["two releases, two owners"].low > 80
+    assert found.labels["attribute attacker"].rate > found.labels["largest class"].rate + 0.1
+    assert found.psnr["reconstruction attacker"].value > 13.5  # A flat grey image gives 13.
+    assert found.recall["an image among files"].rate > 0.2  # Chance is 0.1.
+    assert found.sizes["shared file"].value > found.sizes["with no decoys"].value
+
+    table = sharing.write_report(tmp_path / "audit", found)
+    assert f"| support found, % | re-encoding | {found.support['re-encoding']} |" in table
+    assert table in (tmp_path / "audit" / "report.md").read_text()
+    assert read_image(tmp_path / "audit" / "grid.png").shape == (3, 4 * (16 + 64), 12 * 64)

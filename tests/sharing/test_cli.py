@@ -1,0 +1,131 @@
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import torch
+from click.testing import CliRunner
+from PIL import Image
+
+from codec import sharing
+from codec.cli.share import share
+from codec.keys import write_key
+from codec.learn import psnr, read_image, write_image
+from codec.learn.images import to_pillow
+from codec.sharing.attacks import networks, reencoding
+from tests.sharing.samples import KEY, OTHER_KEY, STORED, digits, patterns
+
+MANUAL = (Path(__file__).parents[2] / "docs" / "sharing.md").read_text(encoding="utf-8")
+TILES = ("--model", str(STORED / "tiles.safetensors"), "--key-file", "my.key")
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_key("my.key", KEY)
+    write_key("other.key", OTHER_KEY)
+    write_image("digit.png", digits()[0])
+
+
+def run(*arguments, status=0, typed=None):
+    result = CliRunner().invoke(share, arguments, input=typed, catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result.output
+
+
+def files(root):
+    return sorted(p.relative_to(root).as_posix() for p in Path(root).rglob("*") if p.is_file())
+
+
+def test_the_manuals_python_examples_run(capsys):
+    names = {}
+    for example in re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL):
+        exec(example, names)
+    assert psnr(names["image"], names["recovered"]) > 22
+    assert psnr(names["image"], names["received"]) > 18
+    assert names["nearest"] == [0]
+
+
+def test_the_manuals_commands_run(monkeypatch):
+    monkeypatch.setattr(networks, "_MIN_STEPS_PER_EPOCH", 1)
+    monkeypatch.setattr(reencoding, "ROUNDS", 1)
+    Path("photos").mkdir()
+    for number, image in enumerate(patterns(5, 100, 150)):
+        write_image(f"photos/{number}.jpg", image)
+    commands = re.findall(r"^codec share (.*?)(?: +#.*)?$", MANUAL.split("## Results")[0], re.M)
+    assert {command.split()[0] for command in commands} == set(share.commands)
+    for command in commands:
+        run(*shlex.split(command), *["--epochs", "1"] * command.startswith("train"))
+    assert psnr(read_image("digit.png") / 255, read_image("back.png") / 255) > 22
+    assert psnr(read_image("photos/0.jpg") / 255, read_image("restored/0.jpg.png") / 255) > 22
+    assert files("audit") == ["grid.png", "report.md"]
+
+
+def test_odd_images_come_back_as_a_viewer_shows_them():
+    Path("in/deep").mkdir(parents=True)
+    picture, turned = to_pillow(patterns(1, 37, 75)[0]), Image.Exif()
+    turned[0x0112] = 6
+    picture.save("in/deep/turned.JPG", exif=turned)
+    for mode, name in ("L", "a.png"), ("P", "a.gif"), ("RGBA", "b.PNG"), ("CMYK", "c.tif"):
+        picture.convert(mode).save(f"in/{name}")
+    picture.convert("L").convert("I").point(lambda v: v * 257).convert("I;16").save("in/d.png")
+    assert "Wrote 6 file(s)" in run("pack", "in", "packed", *TILES)
+    run("unpack", "packed", "out", *TILES)
+    assert read_image("out/deep/turned.JPG.png").shape == (3, 75, 37)
+    for name in files("in"):
+        restored = read_image(f"out/{name}" + ".png" * (not name.lower().endswith(".png")))
+        assert psnr(read_image(f"in/{name}") / 255, restored / 255) > 18, name
+
+
+def test_one_bad_file_does_not_stop_a_folder():
+    Path("in").mkdir()
+    for name in "a.png", "c.png":
+        write_image(f"in/{name}", digits()[0])
+    for name in "b.png", "notes.txt", "._a.png":
+        Path("in", name).write_text("not an image")
+    output = run("pack", "in", "packed", *TILES, status=1)
+    assert "b.png is damaged" in output
+    assert "1 failed; 2 other file(s) skipped" in output
+    assert files("packed") == ["a.png.share", "c.png.share"]
+    Path("packed/a.png.share").write_bytes(Path("packed/a.png.share").read_bytes()[:-1])
+    assert "a.png.share: the file is damaged" in run("unpack", "packed", "out", *TILES, status=1)
+    assert files("out") == ["c.png"]
+
+
+def test_a_wrong_key_or_model_writes_nothing():
+    run("pack", "digit.png", "x.share", *TILES)
+    for message, option in ("wrong key", "--key-file=other.key"), ("wrong model", "--model=mnist"):
+        assert message in run("unpack", "x.share", "out/x.png", *TILES, option, status=1)
+    assert not Path("out").exists()
+
+
+def test_nothing_is_overwritten_by_a_slip():
+    before = {name: Path(name).read_bytes() for name in files(".")}
+    assert "add --force" in run("pack", "digit.png", "other.key", *TILES, status=1)
+    for target in "digit.png", "my.key":
+        assert "also an input" in run("pack", "digit.png", target, *TILES, "--force", status=1)
+    assert "add --force" in run("train", ".", "my.key", status=1)
+    assert {name: Path(name).read_bytes() for name in files(".")} == before
+
+
+def test_two_files_cannot_become_one_image():
+    for name in "a", "a.png":
+        run("pack", "digit.png", f"packed/{name}.share", *TILES)
+    assert "rename one" in run("unpack", "packed", "out", *TILES, "--force", status=1)
+
+
+def test_a_passphrase_and_an_owner(mnist):
+    options = "--model", "mnist", "--owner-file", "my.key", "--decoy-ratio", "1"
+    run("pack", "digit.png", "x.share", *options, typed="open sesame\n" * 2)
+    run("unpack", "x.share", "x.png", "--model", "mnist", typed="open sesame\n")
+    assert psnr(read_image("digit.png") / 255, read_image("x.png") / 255) > 22
+    expected = mnist.public_code(mnist.share(digits()[0], KEY, decoy_ratio=1))
+    assert torch.equal(mnist.public_code(Path("x.share").read_bytes()), expected)
+
+
+def test_train_takes_a_size_a_sparsity_and_a_ratio():
+    Path("in").mkdir()
+    for number, image in enumerate(patterns(8, 20, 20)):
+        write_image(f"in/{number}.png", image)
+    run("train", "in", "m", "--size=21x10", "--sparsity=5", "--decoy-ratio=2", "--epochs=1")
+    assert sharing.load("m").config == sharing.Config((10, 21), sparsity=5, decoy_ratio=2)

@@ -1,0 +1,186 @@
+"""Stored files, the format as documented, and damaged files and checkpoints."""
+
+import contextlib
+import random
+import struct
+import zlib
+from dataclasses import asdict
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+from cryptography.hazmat.primitives.ciphers.aead import AESSIV
+
+from codec import bits, sharing
+from codec.errors import DecodeError
+from codec.keys import subkey
+from codec.learn import load_checkpoint, save_checkpoint
+from codec.sharing.model import KIND
+from tests.sharing.samples import KEY, OTHER_KEY, SMALL, STORED
+
+CASES = [("mnist", "digit"), ("tiled", "tiles")]
+CIPHER = AESSIV(subkey(KEY, "sharing file", 64))
+
+
+def stored(name):
+    return (STORED / f"{name}.share").read_bytes()
+
+
+def checked(body):
+    return bytes(body) + zlib.crc32(body).to_bytes(4)
+
+
+def sealed_length(model, data):
+    groups, entries = (code := model.public_code(data)).shape[0], int(code[0].count_nonzero())
+    return 16 + groups + -(-groups * entries // 8)
+
+
+@pytest.mark.parametrize(("model", "name"), CASES)
+def test_stored_files_open(request, model, name):
+    model = request.getfixturevalue(model)
+    expected = safetensors.torch.load_file(STORED / "expected.safetensors")
+    assert torch.equal(model.public_code(stored(name)), expected[f"{name} code"])
+    image = model.recover(stored(name), KEY)
+    torch.testing.assert_close(image, expected[f"{name} image"] / 255, atol=0.003, rtol=0)
+
+
+def test_a_stored_signal_opens(mnist):
+    expected = safetensors.torch.load_file(STORED / "expected.safetensors")
+    image = mnist.receive((STORED / "digit.signal").read_bytes(), expected["symbols"], KEY)
+    torch.testing.assert_close(image, expected["digit image"] / 255, atol=0.01, rtol=0)
+
+
+def test_a_reader_written_from_the_format_document_agrees(tiled):
+    data, checkpoint = stored("tiles"), load_checkpoint(STORED / "tiles.safetensors", KIND)
+    settings = checkpoint.config["model"]
+    length, sparsity = settings["length"], settings["sparsity"]
+    used, seen, by_band = (
+        checkpoint.tensors[f"statistics.{name}"].numpy() for name in ("used", "seen", "by_band")
+    )
+    magic, flags, name, height, width, decoys = struct.unpack_from(">cB4sHHH", data)
+    assert (magic, flags, name, height, width) == (b"S", 0x10, checkpoint.digest[:4], 70, 100)
+    assert data == checked(data[:-4])
+    tiles, entries = 4, sparsity + decoys
+    groups = tiles * settings["groups"]
+    end = len(data) - 4 - (16 + groups + (groups * entries + 7) // 8)
+
+    def table(weights):
+        cuts = np.floor(np.cumsum(weights) / sum(weights) * (2**24 - len(weights)))
+        return bits.Model(np.diff(cuts, prepend=0).astype(np.int64) + 1)
+
+    used, reader = used.ravel(), bits.Reader(data[12:end])
+    bands = np.array([int(256 * count // seen[0]).bit_length() for count in used])
+    levels = np.zeros((tiles, len(used)), np.int64)
+    for band in np.unique(bands):
+        chosen = bands == band
+        share = 1024 * used[chosen].sum() * entries // (chosen.sum() * seen[0] * sparsity)
+        share = min(max(share, 1), 992)
+        symbols = reader.read_symbols(tiles * chosen.sum(), table([1024 - share, share]))
+        levels[:, chosen] = symbols.reshape(tiles, -1)
+    for band in np.unique(bands):
+        chosen = (bands == band) & (levels != 0)
+        levels[chosen] = 1 + reader.read_symbols(chosen.sum(), table(by_band[band] + 1))
+    values = np.zeros(levels.shape)
+    signs = [1 - 2 * reader.raw.read(1) for _ in range(groups * entries)]
+    values[levels != 0] = signs * (1 + (levels[levels != 0] - 0.5) / settings["resolution"])
+    assert np.array_equal(values.reshape(groups, length), tiled.public_code(data))
+
+    plain = np.frombuffer(CIPHER.decrypt(data[end:-4], [data[:end]]), np.uint8)
+    values[levels != 0] *= np.unpackbits(plain[groups:])[: groups * entries]
+    values = values.reshape(groups, length) * 2 ** ((plain[:groups, None] - 176.0) / 16)
+    latent = torch.tensor(values).float().view(2, 2, -1, 8, 8).permute(2, 0, 3, 1, 4)
+    image = tiled.network.decoder(latent.reshape(1, -1, 16, 16))[0, :, :70, :100].clamp(0, 1)
+    torch.testing.assert_close(image, tiled.recover(data, KEY))
+
+
+def test_a_wrong_key_and_a_wrong_model_are_named(mnist, tiled):
+    with pytest.raises(DecodeError, match="wrong key"):
+        mnist.recover(stored("digit"), OTHER_KEY)
+    with pytest.raises(DecodeError, match=f"wrong model: the file needs {mnist.digest[:4].hex()}"):
+        tiled.recover(stored("digit"), KEY)
+
+
+def test_every_changed_byte_and_length_is_refused(mnist):
+    data = stored("digit")
+    changed = [data[:at] + bytes([data[at] ^ 1 << at % 8]) + data[at + 1 :] for at in range(len(data))]
+    for bad in *changed, *(data[:size] for size in range(len(data))), data + b"\0":
+        with pytest.raises(DecodeError):
+            mnist.public_code(bad)
+        with pytest.raises(DecodeError):
+            mnist.recover(bad, KEY)
+    for bad in changed[:-4]:  # A forger repairs the checksum, but not the seal.
+        with pytest.raises(DecodeError):
+            mnist.recover(checked(bad[:-4]), KEY)
+
+
+@pytest.mark.parametrize(
+    ("size", "message"),
+    [((65535, 65535), "past the limits"), ((0, 5), "past the limits"), ((8192, 8192), "length")],
+)
+def test_stated_sizes_are_bounded(tiled, size, message):
+    body = bytearray(stored("tiles")[:-4])
+    body[6:10] = struct.pack(">HH", *size)
+    with pytest.raises(DecodeError, match=message):
+        tiled.public_code(checked(body))
+
+
+def mutated(data, rng):
+    data = bytearray(data)
+    for _ in range(rng.choice([0, 1, 1, 2, 5])):
+        at = rng.randrange(min(len(data), rng.choice([16, len(data)])) + 1)
+        data[at : at + rng.choice([1, 1, 1, 0, 4, 999])] = rng.randbytes(rng.choice([1, 1, 0, 4]))
+    return bytes(data)
+
+
+@pytest.mark.parametrize(("model", "name"), CASES)
+def test_fuzzed_files_that_pass_both_checks_open_or_are_refused(request, model, name):
+    model, data, rng = request.getfixturevalue(model), stored(name), random.Random(0)
+    end = len(data) - 4 - sealed_length(model, data)
+    plain, refusals = CIPHER.decrypt(data[end:-4], [data[:end]]), set()
+    for _ in range(500):
+        head, secret = mutated(data[:end], rng), mutated(plain, rng) or b"\0"
+        forged = checked(head + CIPHER.encrypt(secret, [head]))
+        with contextlib.suppress(DecodeError):
+            assert model.public_code(forged).isfinite().all()
+        try:
+            assert model.recover(forged, KEY).isfinite().all()
+        except DecodeError as error:
+            refusals.add(str(error))
+    assert any("a group has the wrong number" in message for message in refusals)
+    assert any("its mask has the wrong number" in message for message in refusals)
+
+
+def test_fuzzed_checkpoints_work_or_are_refused(tmp_path):
+    good, path = load_checkpoint(STORED / "tiles.safetensors", KIND), tmp_path / "model"
+    odd = [None, -1, 0, 1, 3, 1.5, 8.0, True, "8", [], [8, 8], [[1], 2], {}, 2**40, 10**400, 1e999]
+    rng, outcomes = random.Random(0), []
+    for _ in range(150):
+        config = {name: dict(values) for name, values in good.config.items()}
+        tensors, name = dict(good.tensors), rng.choice(sorted(good.tensors))
+        section = rng.choice(["model", "model", "recipe"])
+        match rng.randrange(6):
+            case 0:
+                config[section] = rng.choice(odd)
+            case 1:
+                tensors[name] = rng.choice([torch.zeros(3), tensors[name].double()])
+            case 2:
+                tensors[name] = tensors[name] * rng.choice([0, -1, 2**50])
+            case _:
+                config[section][rng.choice([*config[section], "new"])] = rng.choice(odd)
+        save_checkpoint(path, KIND, config, tensors)
+        try:
+            model = sharing.load(path)
+        except DecodeError:
+            outcomes.append("refused")
+            continue
+        assert model.recover(model.share(torch.zeros(3, 9, 9), KEY), KEY).shape == (3, 9, 9)
+        outcomes.append("worked")
+    assert set(outcomes) == {"refused", "worked"}
+
+
+def test_a_checkpoint_cannot_ask_for_much_memory(tmp_path):
+    huge = asdict(SMALL) | {"size": [256, 256], "patch": 2, "filters": 256, "length": 8192}
+    save_checkpoint(tmp_path / "model", KIND, {"model": huge, "recipe": {}}, {})
+    with pytest.raises(DecodeError, match="limit"):
+        sharing.load(tmp_path / "model")
