@@ -20,12 +20,13 @@ from codec.sharing.attacks.releases import Releases
 from codec.sharing.estimates import squared_errors
 
 RATIOS = (0.0, 0.5, 1.0, 1.5)
-RECIPE = sharing.Recipe(epochs=5, batch_size=32, bfloat16=True)
+RECIPE = sharing.Recipe(epochs=3, batch_size=32, bfloat16=True)
+CONFIG = sharing.Config(length=128, filters=32, depth=1)
 # The paper keeps 128, 64 and 32 entries of a group. Its accuracies in percent, by ratio:
 PUBLISHED = {
-    64: {"gender": (94.69, 93.72, 93.60, 93.52), "age": (85.03, 84.46, 83.20, 82.98)},
-    32: {"gender": (94.35, 89.68, 88.78, 86.78), "age": (83.75, 82.15, 81.61, 81.17)},
-    16: {"gender": (93.26, 64.61, 62.22, 58.71), "age": (83.08, 78.44, 77.48, 77.42)},
+    32: {"gender": (94.69, 93.72, 93.60, 93.52), "age": (85.03, 84.46, 83.20, 82.98)},
+    16: {"gender": (94.35, 89.68, 88.78, 86.78), "age": (83.75, 82.15, 81.61, 81.17)},
+    8: {"gender": (93.26, 64.61, 62.22, 58.71), "age": (83.08, 78.44, 77.48, 77.42)},
 }
 
 
@@ -62,7 +63,7 @@ def measure(dataset: learn.Dataset, runs: Path, sparsity: int, ratio: float) -> 
         runs / f"faces-{sparsity}-{ratio}.json",
     )
     if not weights.exists():
-        sharing.train(dataset, weights, sharing.Config(sparsity=sparsity), RECIPE, progress=True)
+        sharing.train(dataset, weights, replace(CONFIG, sparsity=sparsity), RECIPE, progress=True)
     if not result.exists():
         found = attack(sharing.load(weights), dataset, ratio)
         with atomic_write(result) as file:

@@ -27,7 +27,7 @@ _DIGITS = {
     "patch": 4,
 }
 _ANY_SIZE = {"size": None, "groups": 1, "length": 4096, "sparsity": 256, "resolution": 1}
-_ANY_SIZE_RECIPE = {"batch_size": 8, "rate": 1e-3}
+_ANY_SIZE_RECIPE: dict[str, Any] = {"batch_size": 8, "rate": 1e-3}
 
 _model_option = click.option(
     "--model", "name", required=True, help="A checkpoint, or the shipped model mnist."
@@ -215,7 +215,9 @@ def audit(
     from codec.learn.distributed import default_device
 
     model = sharing.load(name, device=default_device())
-    recipe = replace(model.recipe, seed=seed, **{} if epochs is None else {"epochs": epochs})
+    recipe = replace(
+        model.recipe, seed=seed, epochs=model.recipe.epochs if epochs is None else epochs
+    )
     model.config.decoys(decoy_ratio)
     dataset = _load(data, kind, model.config.size, labels, label)
     output.mkdir(parents=True, exist_ok=True)  # so that a bad path fails before the long part

@@ -15,8 +15,9 @@ MAX_ENTRIES = 2**14  # groups x length
 
 def check_between(name: str, value: Any, low: float, high: float) -> None:
     """Integer bounds ask for an integer."""
+    kind: Any
     kind, noun = (Integral, "an integer") if isinstance(low, int) else (Real, "a number")
-    if isinstance(value, bool) or not isinstance(value, kind) or not low <= float(value) <= high:
+    if isinstance(value, bool) or not isinstance(value, kind) or not low <= value <= high:
         raise ArgumentError(f"{name} must be {noun} from {low} to {high}, not {value!r}")
 
 

@@ -78,7 +78,7 @@ def with_channels(images: Tensor, channels: int) -> Tensor:
     """Grey or RGB images [..., C, H, W], uint8 or float, as grey or RGB ones."""
     if channels == 3 or images.shape[-3] == 1:
         return images.expand(*images.shape[:-3], channels, -1, -1)
-    red, green, blue = images.split(1, dim=-3)
+    red, green, blue = torch.split(images, 1, dim=-3)
     grey = _LUMA[0] * red + _LUMA[1] * green + _LUMA[2] * blue
     # Rounding in the sum must not move an image that was grey already.
     exact = grey if images.is_floating_point() else grey.round().byte()

@@ -52,7 +52,7 @@ class Decoys:
         groups, length = levels.shape[-2:]
         tiles = levels.reshape(-1, groups, length)
         zeros, parts, place = bytes(4 * (length + count)), [], 0
-        for part in tiles.split(_ENTRIES_AT_ONCE // (groups * length)):
+        for part in torch.split(tiles, _ENTRIES_AT_ONCE // (groups * length)):
             streams = []
             for group in part.reshape(-1, length).numpy(force=True):
                 seed = hmac.digest(secret, place.to_bytes(8) + group.tobytes(), "sha256")

@@ -107,9 +107,9 @@ class Model:
         heard = torch.as_tensor(symbols).detach().flatten().float().cpu()
         if len(heard) != len(secret.mask) or not heard.isfinite().all():
             raise ArgumentError(f"symbols must be {len(secret.mask)} finite numbers")
-        # The power is 1 plus the noise's, so this is Wiener's filter with no need to know the SNR.
-        shrunk = heard / heard.square().mean().clamp_min(1)
-        return self._unseal(public, secret, shrunk * (public.gain / GAIN_STEPS))
+        # The decoder does best with a code of the usual power: at 0 dB, 3 dB over Wiener's filter.
+        levelled = transmit(heard[None])[0]
+        return self._unseal(public, secret, levelled * (public.gain / GAIN_STEPS))
 
     def _encode(self, image: Tensor) -> Code:
         self._container.count_groups(*image.shape[1:])

@@ -131,8 +131,8 @@ def start_as_transform(encoder: Encoder, decoder: Decoder, images: Tensor) -> No
 
 def to_groups(latent: Tensor, config: Config) -> Tensor:
     """A latent map as [B, tile rows, tile columns, groups, length]."""
-    side = config.tile_cells
-    tiles = latent.unflatten(3, (-1, side)).unflatten(2, (-1, side)).permute(0, 2, 4, 1, 3, 5)
+    side, (count, channels, rows, _) = config.tile_cells, latent.shape
+    tiles = latent.reshape(count, channels, rows // side, side, -1, side).permute(0, 2, 4, 1, 3, 5)
     return tiles.reshape(*tiles.shape[:3], config.groups, config.length)
 
 

@@ -57,7 +57,7 @@ def train(
         spread = slice(None, None, 1 + dataset.train.pixels[:, 0].numel() // 2**23)
         sample = batch_of(dataset.train, spread, config.channels).cpu()
         start_as_transform(network.encoder, network.decoder, sample)
-    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.to(device)  # Not channels_last: fused Adam would misread the moments of a resumed run.
     data, optimiser = dataset.to(device), Optimiser([network], recipe.rate)
 
     def step(indices: Tensor) -> dict[str, Tensor]:

@@ -1,4 +1,4 @@
-"""Each attack must succeed against careless decoys, or its failing against ours would say nothing."""
+"""Each attack must break careless decoys, or its failing against ours would say nothing."""
 
 import pytest
 import torch
@@ -36,7 +36,10 @@ def between(low, high):
     [
         ("largest magnitude", (between(3, 9), between(1, 7))),
         ("smallest magnitude", (between(1, 7), between(3, 9))),
-        ("threshold fitting", (lambda s: between(1, 4)(s) + between(0, 8)((400, 2, 1)), between(1, 12))),
+        (
+            "threshold fitting",
+            (lambda s: between(1, 4)(s) + between(0, 8)((400, 2, 1)), between(1, 12)),
+        ),
         ("most used positions", (between(1, 7), between(1, 7), 0.3)),
         ("positions most often true", (between(1, 7), between(1, 7), 0.3)),
     ],

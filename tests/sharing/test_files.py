@@ -103,7 +103,9 @@ def test_a_wrong_key_and_a_wrong_model_are_named(mnist, tiled):
 
 def test_every_changed_byte_and_length_is_refused(mnist):
     data = stored("digit")
-    changed = [data[:at] + bytes([data[at] ^ 1 << at % 8]) + data[at + 1 :] for at in range(len(data))]
+    changed = [
+        data[:at] + bytes([data[at] ^ 1 << at % 8]) + data[at + 1 :] for at in range(len(data))
+    ]
     for bad in *changed, *(data[:size] for size in range(len(data))), data + b"\0":
         with pytest.raises(DecodeError):
             mnist.public_code(bad)

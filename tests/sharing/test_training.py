@@ -40,8 +40,12 @@ def test_a_model_of_any_size_starts_as_a_good_transform(tmp_path):
 
 def test_a_base_model_gives_the_starting_weights(tmp_path, tiled):
     dataset, frozen = pattern_dataset(8, 64), replace(QUICK, epochs=1, rate=1e-9)
-    model = sharing.train(dataset, tmp_path / "model", replace(TILED, sparsity=9), frozen, base=tiled)
-    torch.testing.assert_close(model.network.decoder.state_dict(), tiled.network.decoder.state_dict())
+    model = sharing.train(
+        dataset, tmp_path / "model", replace(TILED, sparsity=9), frozen, base=tiled
+    )
+    torch.testing.assert_close(
+        model.network.decoder.state_dict(), tiled.network.decoder.state_dict()
+    )
     assert model.code(dataset.test.pixels[0]).count_nonzero(dim=1).tolist() == [9, 9]
     with pytest.raises(ArgumentError, match="another shape"):
         sharing.train(dataset, tmp_path / "model", replace(TILED, depth=2), frozen, base=tiled)

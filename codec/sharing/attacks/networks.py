@@ -76,6 +76,8 @@ def train_on_releases(
 ) -> None:
     """`learn` from batches with new decoys, and keep the epoch of most `merit` on validation."""
     count = len(releases.train)
+    network.eval()
+    best, most = copy.deepcopy(network.state_dict()), float(releases.validation.map(merit).mean())
 
     def step(indices: Tensor) -> dict[str, Tensor]:
         learn(releases.draw(indices % count))
@@ -88,8 +90,6 @@ def train_on_releases(
         bar.update()
         return {}
 
-    network.eval()
-    best, most = copy.deepcopy(network.state_dict()), float(releases.validation.map(merit).mean())
     # A small data set is repeated, or its few steps would leave the attacker untrained.
     examples = max(count, _MIN_STEPS_PER_EPOCH * recipe.batch_size)
     with tqdm(desc=title, total=recipe.epochs, leave=False, disable=None) as bar:

@@ -104,7 +104,7 @@ def _fit_judge(known: list[_Batch]) -> nn.Module:
     clues, is_true = torch.cat([b.clues for b in known]), torch.cat([b.is_true for b in known])
     judge = mlp(clues.shape[1], 32, 32, 1).to(clues.device)
     optimiser = Optimiser([judge], 2e-2)
-    with torch.enable_grad():  # type: ignore[no-untyped-call]
+    with torch.set_grad_enabled(True):
         for step, chosen in enumerate(torch.randint(len(clues), (_STEPS, _BATCH))):
             optimiser.schedule((step + 0.5) / _STEPS)
             logits = judge(clues[chosen])[:, 0]
