@@ -10,18 +10,23 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+import torch
 from matplotlib.figure import Figure
+from torch.nn.functional import avg_pool2d
 
 from codec import learn, sharing
 from codec.files import atomic_write
+from codec.learn.training import seeded
 from codec.sharing.attacks.attributes import infer_labels
 from codec.sharing.attacks.reconstruction import train_guesser, train_reconstructor
-from codec.sharing.attacks.releases import Releases
+from codec.sharing.attacks.releases import Released, Releases
 from codec.sharing.estimates import squared_errors
 
 RATIOS = (0.0, 0.5, 1.0, 1.5)
 RECIPE = sharing.Recipe(epochs=3, batch_size=32, bfloat16=True)
 CONFIG = sharing.Config(length=128, filters=32, depth=1)
+IMAGE_READER = learn.Attacker((64, 64), epochs=12)
+ATTRIBUTES = {"gender": lambda labels: labels // 2, "age": lambda labels: labels % 2}
 # The paper keeps 128, 64 and 32 entries of a group. Its accuracies in percent, by ratio:
 PUBLISHED = {
     32: {"gender": (94.69, 93.72, 93.60, 93.52), "age": (85.03, 84.46, 83.20, 82.98)},
@@ -48,12 +53,27 @@ def attack(model: sharing.Model, dataset: learn.Dataset, ratio: float) -> dict[s
         errors = releases.test.map(lambda b: squared_errors(releases.images(b), view(b)))
         return list(vars(sharing.Estimate.of_mean(errors)).values())
 
+    def thumbnails(released: Released) -> torch.Tensor:
+        return released.map(lambda b: avg_pool2d(attacker(b.public).clamp(0, 1), 2).flatten(1))
+
+    with seeded("thumbnails"):
+        parts = releases.with_fresh_decoys(releases.train), releases.validation, releases.test
+    known, validation, test = map(thumbnails, parts)
+
+    def read_from_images(name: str) -> int:
+        truths = [ATTRIBUTES[name](part.part.labels) for part in parts]
+        classify = learn.train_attacker(
+            IMAGE_READER, known.__getitem__, truths[0], (validation, truths[1]), 2
+        )
+        return learn.Accuracy.of(classify(test), truths[2]).correct
+
     joint, labels = infer_labels(releases, RECIPE).view(-1, 2, 2), releases.test.part.labels
     return {
         "holder": error(lambda batch: model.network.reconstruct(releases.images(batch))),
         "attacker": error(lambda batch: attacker(batch.public).clamp(0, 1)),
         "gender": learn.Accuracy.of(joint.sum(dim=2).argmax(dim=1), labels // 2).correct,
         "age": learn.Accuracy.of(joint.sum(dim=1).argmax(dim=1), labels % 2).correct,
+        **{f"{name} from images": read_from_images(name) for name in ATTRIBUTES},
     }
 
 
@@ -93,7 +113,8 @@ def main() -> None:
     arguments.runs.mkdir(parents=True, exist_ok=True)
     dataset = faces(arguments.utkface)
     rows = {s: [measure(dataset, arguments.runs, s, ratio) for ratio in RATIOS] for s in PUBLISHED}
-    for name, labels in ("gender", dataset.test.labels // 2), ("age", dataset.test.labels % 2):
+    for name, attribute in ATTRIBUTES.items():
+        labels = attribute(dataset.test.labels)
         print(f"{name}: largest class {learn.Accuracy.of_majority(labels)}")
         for sparsity, row in rows.items():
             cells = [
@@ -101,6 +122,8 @@ def main() -> None:
                 for cell, published in zip(row, PUBLISHED[sparsity][name], strict=True)
             ]
             print(f"  sparsity {sparsity}: {' | '.join(cells)}")
+            read = (learn.Accuracy(cell[f"{name} from images"], len(labels)) for cell in row)
+            print(f"    from the attacker's images: {' | '.join(map(str, read))}")
     print(f"PSNR of the key holder, then of the attacker at ratios {RATIOS}")
     for sparsity, row in rows.items():
         errors = [row[0]["holder"][0], *(cell["attacker"][0] for cell in row)]
