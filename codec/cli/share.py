@@ -43,6 +43,10 @@ _dataset_option = click.option(
     default="photos",
     help="What DATA holds: any images, images with labels, or one of the two data sets.",
 )
+_labels_option = click.option(
+    "--labels", type=_FILE, help="For --dataset folder: a CSV of file names and labels."
+)
+_label_option = click.option("--label", help="A CSV column, or UTKFace's race, gender or age.")
 
 
 @click.group(context_settings={"show_default": True})
@@ -54,6 +58,8 @@ def share() -> None:
 @click.argument("data", type=_FOLDER)
 @click.argument("output", type=click.Path(dir_okay=False, path_type=Path))
 @_dataset_option
+@_labels_option
+@_label_option
 @click.option(
     "--size",
     help="Stretch images to this side, or to WIDTHxHEIGHT. With `any` the model is fully"
@@ -78,6 +84,8 @@ def train(
     data: Path,
     output: Path,
     kind: str,
+    labels: Path | None,
+    label: str | None,
     size: str | None,
     base: str | None,
     force: bool,
@@ -109,7 +117,7 @@ def train(
     schedule = {f.name: given.pop(f.name) for f in fields(sharing.Recipe) if f.name in given}
     config = sharing.Config(**defaults | given)
     recipe = sharing.Recipe(**({} if config.size else _ANY_SIZE_RECIPE) | schedule)
-    dataset = _load(data, kind, config.size)
+    dataset = _load(data, kind, config.size, labels, label)
     if sharing.train(dataset, output, config, recipe, base=start, progress=True):
         click.echo(f"Wrote {output}. `codec share audit` measures what it leaks.")
 
@@ -192,8 +200,8 @@ def unpack(source: Path, output: Path, name: str, key_file: Path | None, force: 
 @click.argument("output", type=click.Path(file_okay=False, path_type=Path))
 @_model_option
 @_dataset_option
-@click.option("--labels", type=_FILE, help="For --dataset folder: a CSV of file names and labels.")
-@click.option("--label", help="A column of the CSV, or UTKFace's race, gender or age.")
+@_labels_option
+@_label_option
 @_ratio_option
 @click.option("--epochs", type=int, help="For the attackers.  [default: the model's]")
 @click.option("--files", default=200, help="Test images to pack, for the sizes.")
@@ -230,8 +238,8 @@ def _load(
     data: Path,
     kind: str,
     size: tuple[int, int] | None,
-    labels: Path | None = None,
-    label: str | None = None,
+    labels: Path | None,
+    label: str | None,
 ) -> "Dataset":
     from codec.sharing import datasets
 

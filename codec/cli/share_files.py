@@ -22,12 +22,15 @@ class Jobs:
 def plan_jobs(
     source: Path, output: Path, suffixes: Collection[str], rename: Callable[[Path], str]
 ) -> Jobs:
-    """A folder's files with these suffixes keep their subfolders. Hidden files are skipped."""
+    """A folder's files with these suffixes keep their subfolders. Hidden files, and links to
+    folders, are skipped.
+    """
     if not source.is_dir():
         return Jobs([(source, output / rename(source) if output.is_dir() else output)])
     if output.exists() and not output.is_dir():
         raise click.UsageError(f"{source} is a folder, so {output} must be one too")
-    files = [path.relative_to(source) for path in sorted(source.rglob("*")) if not path.is_dir()]
+    found = (path for path in sorted(source.rglob("*")) if path.is_symlink() or not path.is_dir())
+    files = [path.relative_to(source) for path in found]
     pairs = [
         (source / path, output / path.with_name(rename(path)))
         for path in files

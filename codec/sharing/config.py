@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
 import torch
 
 from codec.errors import ArgumentError
@@ -19,6 +20,13 @@ def check_between(name: str, value: Any, low: float, high: float) -> None:
     kind, noun = (Integral, "an integer") if isinstance(low, int) else (Real, "a number")
     if isinstance(value, bool) or not isinstance(value, kind) or not low <= value <= high:
         raise ArgumentError(f"{name} must be {noun} from {low} to {high}, not {value!r}")
+
+
+def _make_plain(settings: object) -> None:
+    """NumPy's scalars do not suit a checkpoint's JSON."""
+    for name, value in vars(settings).items():
+        if isinstance(value, np.generic):
+            object.__setattr__(settings, name, value.item())
 
 
 @dataclass(frozen=True)
@@ -41,12 +49,13 @@ class Config:
     depth: int = 2
 
     def __post_init__(self) -> None:
+        _make_plain(self)
         if self.size is not None:
             if not isinstance(self.size, tuple | list) or len(self.size) != 2:
                 raise ArgumentError(f"size must be (height, width) or None, not {self.size!r}")
-            object.__setattr__(self, "size", tuple(self.size))
             for side in self.size:
                 check_between("each side of size", side, 1, MAX_MODEL_SIDE)
+            object.__setattr__(self, "size", tuple(map(int, self.size)))
         for name, choices in ("channels", (1, 3)), ("patch", (2, 4, 8, 16)):
             if type(value := getattr(self, name)) is not int or value not in choices:
                 raise ArgumentError(f"{name} must be one of {choices}, not {value!r}")
@@ -102,6 +111,9 @@ class Recipe:
     bfloat16: bool = False
 
     def __post_init__(self) -> None:
+        _make_plain(self)
+        if not isinstance(self.bfloat16, bool):
+            raise ArgumentError(f"bfloat16 must be True or False, not {self.bfloat16!r}")
         check_between("epochs", self.epochs, 1, 100_000)
         check_between("batch_size", self.batch_size, 2, 65_536)
         check_between("rate", self.rate, 1e-9, 1.0)

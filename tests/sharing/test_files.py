@@ -1,6 +1,7 @@
 """Stored files, the format as documented, and damaged files and checkpoints."""
 
 import contextlib
+import hashlib
 import random
 import struct
 import zlib
@@ -49,6 +50,14 @@ def test_a_stored_signal_opens(mnist):
     expected = safetensors.torch.load_file(STORED / "expected.safetensors")
     image = mnist.receive((STORED / "digit.signal").read_bytes(), expected["symbols"], KEY)
     torch.testing.assert_close(image, expected["digit image"] / 255, atol=0.01, rtol=0)
+
+
+def test_decoys_stay_the_same_in_every_release(mnist):
+    """Other decoys would let a new file be intersected with an old one."""
+    places = torch.arange(256).view(4, 64)
+    true = torch.where(places % 16 < 5, (places % 7 + 1) * (1 - places % 2 * 2), 0).to(torch.int8)
+    public = mnist.decoys.keyed(true, 30, KEY, mnist.digest)
+    assert hashlib.sha256(public.numpy().tobytes()).hexdigest()[:16] == "3a9e9b986e9107dd"
 
 
 def test_a_reader_written_from_the_format_document_agrees(tiled):

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
@@ -41,7 +42,7 @@ def test_a_model_of_any_size_starts_as_a_good_transform(tmp_path):
 def test_a_base_model_gives_the_starting_weights(tmp_path, tiled):
     dataset, frozen = pattern_dataset(8, 64), replace(QUICK, epochs=1, rate=1e-9)
     model = sharing.train(
-        dataset, tmp_path / "model", replace(TILED, sparsity=9), frozen, base=tiled
+        dataset, tmp_path / "model", replace(TILED, sparsity=np.int64(9)), frozen, base=tiled
     )
     torch.testing.assert_close(
         model.network.decoder.state_dict(), tiled.network.decoder.state_dict()
