@@ -21,13 +21,13 @@ def assembly(architecture: int) -> str:
     kernel = triton.compile(
         ASTSource(_table_scan_kernel, signature, constants),
         target=GPUTarget("cuda", architecture, 32),
-        options={"num_warps": WARPS},
+        options={"num_warps": WARPS, "enable_fp_fusion": False},
     )
     with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
         file.write(kernel.asm["cubin"])
         file.flush()
         command = [triton.knobs.nvidia.cuobjdump.path, "-sass", "-res-usage", file.name]
-        return subprocess.check_output(command, text=True)
+        return subprocess.check_output(command, text=True, stderr=subprocess.STDOUT)
 
 
 def main() -> None:

@@ -1,12 +1,15 @@
 """Many messages at once, with the bytes that they would have one by one."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
+from types import NoneType
 from typing import Any
+
+import numpy as np
 
 from codec.distributions.arrays import MAX_ELEMENTS
 from codec.distributions.families import LogRatio
-from codec.distributions.law import Law, to_law
+from codec.distributions.law import FAMILIES, Law, to_law
 from codec.errors import ArgumentError, naming
 from codec.message import Message, decode_with, payload_of, seal
 from codec.rcc.encoder import Coded, Group, encode_groups
@@ -29,7 +32,7 @@ def encode_batch(
 ) -> list[Message]:
     """`encode_sample` for each seed, in one scan.
 
-    q is a list with a distribution for each message or, faster, one distribution whose first axis
+    q is a list with a distribution for each message or, fastest, one distribution whose first axis
     runs over the messages. p is such a list too, or the one prior of every message.
     """
     settings = Settings(method, tolerance, backend, threads, progress)
@@ -37,6 +40,8 @@ def encode_batch(
     sources = [Source.of(seed) for seed in seeds]
     priors = _laws(p, "p", len(seeds))
     targets: Sequence[Law | LogRatio]
+    if isinstance(q, list | tuple) and len(q) == len(seeds):
+        q = _stacked(q) or q
     if isinstance(q, list | tuple):
         _require_count(q, "q", len(seeds))
         targets = [t if isinstance(t, LogRatio) else to_law(t, f"q[{i}]") for i, t in enumerate(q)]
@@ -80,6 +85,34 @@ def decode_batch(
             samples.append(decode_with(own, prior, seeds[message], checksum, max_elements))
         settings.report((message + 1) / len(seeds))
     return samples
+
+
+def _stacked(targets: Sequence[Any]) -> Any:
+    """Like distributions of NumPy arrays as one, or None: checking each alone is the slow part."""
+    kinds = {type(target) for target in targets}
+    if len(kinds) != 1 or (kind := kinds.pop()) not in FAMILIES:
+        return None
+    columns = [[getattr(target, own.name) for target in targets] for own in fields(kind)]
+    shapes = []
+    for column in columns:
+        forms = {(type(value), getattr(value, "shape", ())) for value in column}
+        form, shape = forms.pop()
+        if forms or not issubclass(form, np.ndarray | np.number | float | NoneType):
+            return None
+        shapes.append(shape)
+    axes = max(map(len, shapes))
+    stack = kind(
+        *(
+            None
+            if column[0] is None
+            else np.expand_dims(column, [*range(1, 1 + axes - len(shape))])
+            for column, shape in zip(columns, shapes, strict=True)
+        )
+    )
+    try:
+        return stack if to_law(stack, "q").shape else None
+    except ArgumentError:
+        return None  # One by one, the error names its message.
 
 
 def _checked_seeds(seeds: Any) -> list[int]:

@@ -1,6 +1,7 @@
 """Scores in float64 the candidates that a scan lets through, and keeps each block's best."""
 
 import math
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -21,26 +22,68 @@ from codec.rcc.noise import (
 )
 from codec.rcc.tables import noise_cell_bonus
 from codec.shared.jit import Floats, Ints, jit
-from codec.shared.philox import flat_candidate_uniforms
-from codec.shared.quantiles import NORMAL, normal_quantiles
+from codec.shared.philox import candidate_uniform, flat_candidate_uniforms, top_byte
+from codec.shared.quantiles import NORMAL, normal_quantile, normal_quantiles
 
 State = Any  # A block's record, as `search` keeps it.
 _CHUNK = 256  # Coordinates scored together: enough for vector loops, and few are scored in vain.
+# The middle and half-width of each top byte's cell of a standard normal, but for the outer two.
+_EDGES = np.array([NormalDist().inv_cdf(min(max(byte, 1), 255) / 256) for byte in range(257)])
+_MIDDLES, _RADII = (_EDGES[1:] + _EDGES[:-1]) / 2, np.diff(_EDGES) / 2 + 1e-9
+_WIDEST_SIFT = 512  # A wider block adds up so many cells' slack that a sift stops little.
+
+
+@jit
+def _counters(
+    states: Records, records: Records, contenders: Ints, chunk: Ints
+) -> tuple[Ints, Ints, Ints]:
+    """Key, position and index, for each coordinate of the contenders that `chunk` lists."""
+    size = at = 0
+    for i in chunk:
+        size += states[contenders[i, 0]].width
+    counters = np.empty((3, size), np.int64)
+    for i in chunk:
+        state = states[contenders[i, 0]]
+        key, index, first, width = state.key, contenders[i, 1], state.first, state.width
+        for j in range(width):
+            counters[0, np.uint64(at + j)], counters[2, np.uint64(at + j)] = key, index
+            counters[1, np.uint64(at + j)] = records[np.uint64(first + j)].position
+        at += width
+    return counters[0], counters[1], counters[2]
+
+
+@jit
+def _sift(
+    states: Records, records: Records, contenders: Ints, chunk: Ints, bonuses: Floats
+) -> Ints:
+    """Drop contenders among normals by a hard bound, which needs low bits only in the tails."""
+    keys, positions, indices = _counters(states, records, contenders, chunk)
+    step, tops = states[0].step, np.empty(len(keys), np.int64)
+    for at in range(len(keys)):
+        tops[at] = top_byte(keys[at], step, positions[at], indices[at])
+    at = kept = 0
+    for i in chunk:
+        state, bound = states[contenders[i, 0]], bonuses[i] + 1e-9
+        for number in range(state.first, state.first + state.width):
+            row, top = records[np.uint64(number)], np.uint64(tops[at])
+            z, radius = _MIDDLES[top], _RADII[top]
+            if radius < 1e-8:
+                u = candidate_uniform(keys[at], step, positions[at], indices[at])
+                z = normal_quantile(u, 1.0 - u)
+            x = (z - row.mean) / row.scale
+            slope = abs(z - x / row.scale)
+            bound += row.offset + 0.5 * (z * z - x * x) + radius * (slope + 0.5 * radius)
+            at += 1
+        if bound >= max(state.best, state.floor):
+            chunk[kept], kept = i, kept + 1
+    return chunk[:kept]
 
 
 @jit
 def _log_ratios(
-    states: Records, records: Records, class_data: Floats, contenders: Ints, chunk: Ints, size: int
+    states: Records, records: Records, class_data: Floats, contenders: Ints, chunk: Ints
 ) -> Floats:
-    """log(q/p) of the contenders that `chunk` lists, which have `size` coordinates in all."""
-    keys, positions = np.empty(size, np.int64), np.empty(size, np.int64)
-    indices, at = np.empty(size, np.int64), 0
-    for i in chunk:
-        state = states[contenders[i, 0]]
-        key, index = state.key, contenders[i, 1]
-        for row in range(state.first, state.first + state.width):
-            keys[at], positions[at], indices[at] = key, records[row].position, index
-            at += 1
+    keys, positions, indices = _counters(states, records, contenders, chunk)
     uniforms = flat_candidate_uniforms(keys, states[0].step, positions, indices)
     normal = records[states[contenders[chunk[0], 0]].first].p_family == NORMAL
     normals = normal_quantiles(uniforms) if normal else uniforms
@@ -114,17 +157,21 @@ def rescore(
             queue[block] = i
         queue[len(states) + i] = i
 
-    chunk, waiting, size = np.empty(_CHUNK, np.int64), 0, 0
+    chunk, waiting, size, sifting = np.empty(_CHUNK, np.int64), 0, 0, True
     for place, i in enumerate(queue):
         if i >= 0:
             state = states[contenders[i, 0]]
             late = rule == REJECTION and state.best >= 0 and contenders[i, 1] >= state.winner
             if bounds[i] >= max(state.best, state.floor) and not late:
                 chunk[waiting], waiting, size = i, waiting + 1, size + state.width
+                sifting &= state.gaussian == 1 and state.width <= _WIDEST_SIFT
                 bounds[i] = math.nan  # So that a leader is not scored twice.
         if waiting and (size >= _CHUNK or place in (len(states) - 1, len(queue) - 1)):
-            totals = _log_ratios(states, records, class_data, contenders, chunk[:waiting], size)
-            for j in range(waiting):
-                block, index = contenders[chunk[j], 0], contenders[chunk[j], 1]
-                _offer(rule, states[block], marks[block], index, totals[j], bonuses[chunk[j]])
-            waiting = size = 0
+            left = chunk[:waiting]
+            left = _sift(states, records, contenders, left, bonuses) if sifting else left
+            if len(left):
+                totals = _log_ratios(states, records, class_data, contenders, left)
+                for j in range(len(left)):
+                    block, index = contenders[left[j], 0], contenders[left[j], 1]
+                    _offer(rule, states[block], marks[block], index, totals[j], bonuses[left[j]])
+            waiting, size, sifting = 0, 0, True

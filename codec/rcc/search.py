@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from codec.distributions.rows import Records
+from codec.distributions.rows import Records, is_gaussian
 from codec.rcc.backends import Scanner
 from codec.rcc.noise import (
     MARKS,
@@ -48,6 +48,7 @@ _STATE = np.dtype(
         ("best", np.float64),
         ("floor", np.float64),
         ("done", np.int64),
+        ("gaussian", np.int64),
     ]
 )
 Thresholds = NDArray[np.int32]
@@ -71,6 +72,9 @@ def _start(
         state.peak, state.base, state.unit = peaks[i], bases[i], units[i]
         state.ceiling = peaks[i] + 1e-9 if rule >= MRC else min(peaks[i] + 1e-9, ceilings[i])
         state.best, state.done = -math.inf, limits[i] == 1
+        state.gaussian = True
+        for row in range(bounds[i], bounds[i + 1]):
+            state.gaussian &= is_gaussian(records[row])
         hopeful = divergences[i] < math.log(limits[i])
         state.floor = 0.0 if rule == REJECTION else _FIRST_FLOOR if hopeful else -math.inf
         # The winner is likely to come early, and once known it keeps most contenders out.

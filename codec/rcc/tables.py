@@ -24,8 +24,8 @@ from codec.shared.philox import MAX_POSITIONS, SMALLEST_UNIFORM
 # The chance, for a block with soft tables, that some candidate's true score exceeds its bound.
 MISS_PROBABILITY = 1e-9
 # Tried in turn, until a block's tables promise so few contenders that another try would cost more.
-_SHARPNESSES = (math.inf, 9.0, 20.0, 5.0)
-_FEW_CONTENDERS = math.log(600)
+_SHARPNESSES = (math.inf, 8.0, 20.0, 4.0)
+_FEW_CONTENDERS, _FEWEST_TO_RETRY = math.log(600), 2**13
 _FRACTION_BITS = 20  # Sums and extremes are of integers, since those of floats do not vectorise.
 _DEPTH = 40.0  # Nats under its top at which a table is floored, to keep its resolution.
 _MAX_SCORE = 2**30
@@ -176,10 +176,11 @@ def _build(
         entries = np.empty((width + extra, cells), np.uint8)
         shifts = np.empty(width + extra, np.uint8)
         # Hard tables serve a narrow block, or one of windows. Others are likelier to need soft.
-        trials = 1 if width == 1 or members[0].parts > 1 else len(_SHARPNESSES)
+        hard = width == 1 or members[0].parts > 1
+        trials = 1 if hard or limits[block] < _FEWEST_TO_RETRY else len(_SHARPNESSES)
         best, trial, coarsening = math.inf, 0, 1.0
         while trial < trials and best > _FEW_CONTENDERS:
-            sharpness = _SHARPNESSES[trial ^ (width >= 8 and trial < 2 < trials)]
+            sharpness = _SHARPNESSES[trial ^ (width >= 8 and trial < 2 and not hard)]
             # Rounding to this unit loosens the block's bound by about a tenth of a nat.
             unit = coarsening * max(0.2 / width, math.sqrt(0.8 / (sharpness * width)))
             if not members[0].classes:

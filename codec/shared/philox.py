@@ -72,10 +72,16 @@ def uniform_pair(
 
 
 @inlined
-def candidate_uniform(key: int, step: int, position: int, index: int) -> float:
-    """The u of one coordinate of one candidate. A scan only ever computes its top byte."""
+def top_byte(key: int, step: int, position: int, index: int) -> int:
+    """All that a scan computes of a candidate's uniform."""
     w0, w1, w2, w3 = words(key, step, TOP_BITS, position, index >> 4)
-    top = ((w3 << 32 | w2 if index & 8 else w1 << 32 | w0) >> 8 * (index & 7)) & 0xFF
+    return ((w3 << 32 | w2 if index & 8 else w1 << 32 | w0) >> 8 * (index & 7)) & 0xFF
+
+
+@inlined
+def candidate_uniform(key: int, step: int, position: int, index: int) -> float:
+    """The u of one coordinate of one candidate."""
+    top = top_byte(key, step, position, index)
     w0, w1, _, _ = words(key, step, LOW_BITS, position, index)
     return to_uniform(top << 44 | (w1 & 0xFFF) << 32 | w0)
 

@@ -200,8 +200,8 @@ def test_the_selected_index_names_the_best_candidate():
 
 @pytest.mark.parametrize("backend", ["reference", "cpu"])
 def test_progress_rises_to_one(backend):
-    seen, q = [], codec.Normal(np.full(300, 0.4), 1)
-    codec.encode_sample(q, PRIOR, 0, tolerance=0.5, backend=backend, progress=seen.append)
+    seen, q = [], codec.Normal(np.linspace(-0.6, 0.6, 300), 1)
+    codec.encode_sample(q, PRIOR, 0, tolerance=0.2, backend=backend, progress=seen.append)
     assert len(seen) > 2 and seen == sorted(seen) and seen[0] >= 0 and seen[-1] == 1
 
 

@@ -25,6 +25,8 @@ def test_a_stacked_batch_has_the_bytes_of_a_loop(method):
     batch = codec.encode_batch(codec.Normal(loc, scale), p, np.arange(12), **options)
     loop = [codec.encode_sample(codec.Normal(loc[i], scale[i]), p, i, **options) for i in range(12)]
     assert_same(batch, loop)
+    listed = [codec.Normal(loc[i], scale[i, 0, 0]) for i in range(12)]
+    assert_same(codec.encode_batch(listed, p, range(12), **options), loop)
     decoded = codec.decode_batch([m.data for m in batch], p, range(12))
     assert np.array_equal(decoded, [m.sample for m in batch])
 
@@ -51,6 +53,8 @@ def test_a_batch_names_the_message_at_fault():
         codec.encode_batch([good, far], PRIOR, [0, 1], method="orc")
     with pytest.raises(codec.ToleranceError, match="message 1: "):
         codec.encode_batch(codec.Normal([0.5, 10], 1), PRIOR, [0, 1], method="orc")
+    with pytest.raises(codec.ArgumentError, match=r"q\[1\].scale must be positive"):
+        codec.encode_batch([codec.Normal(0.0, 1.0), codec.Normal(0.0, 0.0)], PRIOR, [0, 1])
     with pytest.raises(codec.ArgumentError, match="1 entries, but there are 2 seeds"):
         codec.encode_batch([good], PRIOR, [0, 1])
     with pytest.raises(codec.DecodeError, match="message 1: the checksum"):

@@ -52,7 +52,7 @@ def test_log_exp_and_cdf_are_accurate():
 
 @pytest.mark.parametrize(
     ("family", "law"),
-    enumerate([stats.norm, stats.uniform, stats.laplace, stats.logistic, stats.truncnorm(6, 9)]),
+    [*enumerate([stats.norm, stats.uniform, stats.laplace, stats.logistic, stats.truncnorm(6, 9)])],
 )
 def test_quantiles_are_accurate_into_both_tails(family, law):
     u = UNIFORMS[np.abs(UNIFORMS - 0.5) < (0.4999 if family == 4 else 1)]  # SciPy's own reach.

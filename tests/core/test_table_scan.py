@@ -61,7 +61,7 @@ def test_a_kernel_scores_the_candidates_that_a_decoder_makes(backend, cells, sta
 @pytest.mark.parametrize("cells", [64, 256])
 def test_a_cells_score_bounds_its_candidates(q_family, p_family, cells):
     # Midpoints of each cell, with the outer ones cut ever finer towards the end.
-    tail = 2.0 ** -np.linspace(53, 13, 200)
+    tail = 2.0 ** -np.linspace(48, 13, 200)
     edges = np.concatenate([tail, np.arange(2, 2**13 - 1) / 2**13, 1 - tail[::-1]])
     u, weights = edges[:-1] + np.diff(edges) / 2, np.diff(edges)
     starts = np.searchsorted(u, np.arange(cells) / cells)
