@@ -12,7 +12,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from codec.distributions.law import MAX_ELEMENTS
+from codec.distributions.arrays import MAX_ELEMENTS
 from codec.errors import ArgumentError
 
 Array = NDArray[Any]

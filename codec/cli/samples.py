@@ -14,7 +14,7 @@ from codec.cli.arrays import require_array_suffix, write_sample
 from codec.cli.distributions import FAMILY_NAMES, prior_options, read_distribution, read_prior
 from codec.cli.key_options import refuse_to_overwrite
 from codec.cli.output import json_option, progress_bar, show
-from codec.distributions.law import MAX_ELEMENTS
+from codec.distributions.arrays import MAX_ELEMENTS
 from codec.files import atomic_write
 from codec.rcc.settings import BACKENDS, METHODS
 

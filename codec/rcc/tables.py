@@ -95,19 +95,18 @@ def _quantise(
     if top == -math.inf:
         top = 0.0  # No candidate falls where q has mass, so any bound holds.
     bottom = max(min(bottom, top), top - depth)
-    shift = 0
-    while top - bottom > 255 * unit * (1 << shift):
-        shift += 1
-    step, one = unit * (1 << shift), 1 << _FRACTION_BITS
+    shift, step, one = 0, unit, 1 << _FRACTION_BITS
+    while top - bottom > 255 * step:
+        shift, step = shift + 1, 2 * step
     errors, worst_error, mass = 0, -one, 0
     for cell in range(len(scores)):
         score = max(scores[cell], bottom)
-        level = np.int32((score - bottom) * (one / step)) + 1
+        level = int(np.int32((score - bottom) * (one / step))) + 1
         entry = (level + one // 2) >> _FRACTION_BITS
         entries[cell] = entry
         errors += level - entry * one
         worst_error = max(worst_error, level - entry * one)
-        mass += np.int32(_rough_exp(max(score - top, -40.0)) * one) + 1
+        mass += int(np.int32(_rough_exp(max(score - top, -40.0)) * one)) + 1
     # Cells are equally likely, so Hoeffding's lemma covers the rounding as it covers the cells.
     rounding = step * min(worst_error / one, errors / one / len(scores) + sharpness * step / 8)
     excess = top + rounding + math.log(mass / one / len(scores))
@@ -125,11 +124,10 @@ def _fill_block(
     grid: Floats,
     entries: Bytes,
     shifts: Bytes,
-) -> tuple[float, float, float, int]:
-    """Sums over the block's tables: the three figures of `_quantise`, and the highest score."""
+) -> tuple[float, float, float, float]:
+    """Sums over the block's tables: the three figures of `_quantise`, and a bound on its score."""
     scores = np.empty(entries.shape[1])
-    base = ceiling = excess = 0.0
-    highest = 0
+    base = ceiling = excess = highest = 0.0
     for i in range(len(entries)):
         row_sharpness = sharpness
         if i == len(records):
@@ -146,7 +144,7 @@ def _fill_block(
         slack = 1e-12 * abs(low) + 1e-10
         base, ceiling = base + low + slack, ceiling + top + slack
         excess += own_excess if i < len(records) else 0.0
-        highest += 255 << shift
+        highest += (top - low) / unit
     return base, ceiling, excess, highest
 
 
@@ -232,8 +230,9 @@ def build_tables(races: Races, wide_lookups: bool, threads: int) -> Tables:
     )
     # With too few candidates the winner lies far from q, and a floor above it lets all through.
     shortfalls = np.clip((races.divergences - np.log(races.limits)) / races.widths, 0, 7)
-    depths = _DEPTH + 2 * races.widths * np.expm1(2 * shortfalls)
-    blocks = (races.bounds, races.limits, races.peaks, depths)
-    build = partial(_build, races.rule, *races.rows, *blocks, tables)
+    depths = np.asarray(_DEPTH + 2 * races.widths * np.expm1(2 * shortfalls), np.float64)
+    build = partial(
+        _build, races.rule, *races.rows, races.bounds, races.limits, races.peaks, depths, tables
+    )
     share_out(build, min(threads, len(races), rows // 512))
     return tables

@@ -141,6 +141,14 @@ def test_overflowing_contenders_lose_no_winner(monkeypatch, backend):
     assert codec.select_index(q, PRIOR, 1, backend=backend, **options) == expected
 
 
+def test_a_hopeless_search_of_a_wide_sharp_block_keeps_its_sums_in_range():
+    q = codec.Normal(np.linspace(-2, 2, 20_000), 1e-6)
+    found = [
+        codec.select_index(q, PRIOR, 0, candidates=40, backend=b) for b in ("cpu", "reference")
+    ]
+    assert found[0] == found[1]
+
+
 def test_an_index_past_32_bits_names_the_candidate_that_won():
     q = codec.Normal([0.3, -0.8, 1.1, 0.1], 1e-4)
     index = codec.select_index(q, PRIOR, 3, candidates=2**33 + 2**31, method="pfr")
