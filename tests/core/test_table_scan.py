@@ -61,7 +61,7 @@ def test_a_kernel_scores_the_candidates_that_a_decoder_makes(backend, cells, sta
 @pytest.mark.parametrize("cells", [64, 256])
 def test_a_cells_score_bounds_its_candidates(q_family, p_family, cells):
     # Midpoints of each cell, with the outer ones cut ever finer towards the end.
-    tail = 2.0 ** -np.linspace(53, 13, 200)
+    tail = 2.0 ** -np.linspace(48, 13, 200)
     edges = np.concatenate([tail, np.arange(2, 2**13 - 1) / 2**13, 1 - tail[::-1]])
     u, weights = edges[:-1] + np.diff(edges) / 2, np.diff(edges)
     starts = np.searchsorted(u, np.arange(cells) / cells)
@@ -139,6 +139,14 @@ def test_overflowing_contenders_lose_no_winner(monkeypatch, backend):
     expected = codec.select_index(q, PRIOR, 1, backend="reference", **options)
     monkeypatch.setattr(search, "_CAPACITY", 600)
     assert codec.select_index(q, PRIOR, 1, backend=backend, **options) == expected
+
+
+def test_a_hopeless_search_of_a_wide_sharp_block_keeps_its_sums_in_range():
+    q = codec.Normal(np.linspace(-2, 2, 20_000), 1e-6)
+    found = [
+        codec.select_index(q, PRIOR, 0, candidates=40, backend=b) for b in ("cpu", "reference")
+    ]
+    assert found[0] == found[1]
 
 
 def test_an_index_past_32_bits_names_the_candidate_that_won():
