@@ -33,7 +33,7 @@ COMMAND = [sys.executable, "-c", "from codec.cli.share import share; share()"]
 def trained(bsds: Path, runs: Path, sparsity: int) -> Path:
     path = runs / f"photos-{sparsity}.safetensors"
     if not path.exists():
-        options = ["--sparsity", str(sparsity), "--epochs", "10", "--bfloat16"]
+        options = ["--sparsity", str(sparsity), "--epochs", "3", "--bfloat16"]
         subprocess.run([*COMMAND, "train", bsds, path, *options], check=True)
     return path
 
