@@ -1,9 +1,10 @@
 # Each target sets up what it needs in its own virtual environment.
 PYTHON ?= python3
 TORCH ?= torch==2.13.0
+FUZZ_SECONDS ?= 60
 BUILD_INPUTS := pyproject.toml setup.py $(wildcard csrc/*.* csrc/*/*.*)
 
-.PHONY: demo test bench test-gpu bench-gpu test-arm clean
+.PHONY: demo test bench test-gpu bench-gpu test-arm fuzz clean
 
 demo: .venv-demo/installed
 	.venv-demo/bin/python examples/photo.py $(PHOTO)
@@ -23,6 +24,13 @@ test-gpu: .venv-gpu/installed
 
 bench-gpu: .venv-gpu/installed
 	.venv-gpu/bin/python -m bench.gpu
+
+test-arm:
+	PYTHON=$(PYTHON) tests/arm/run
+
+fuzz: .venv/installed
+	.venv/bin/pip install -q atheris setuptools pybind11
+	PYTHON=.venv/bin/python tests/fuzz/run $(FUZZ_SECONDS) $(TARGETS)
 
 clean:
 	rm -rf .venv .venv-demo .venv-gpu build dist out *.egg-info codec/*.so

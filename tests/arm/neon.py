@@ -1,0 +1,45 @@
+"""The NEON scan against the portable one. `make test-arm` runs this; plain pytest does not."""
+
+import numpy as np
+import pytest
+
+from codec import _channels, _native
+
+
+@pytest.mark.parametrize("cells", [64, 256])
+@pytest.mark.parametrize("shifts", [(0,), (7,), (0, 3, 1, 12)])
+@pytest.mark.parametrize("start", [0, 5, 2**32 - 100, 2**36 - 100, 2**48 - 700])
+def test_neon_finds_the_contenders_of_the_portable_path(cells, shifts, start):
+    rng, bounds = np.random.default_rng(start), np.cumsum([0, 1, 3, 256, 257, 1100])
+    rows, blocks = bounds[-1], len(bounds) - 1
+    tables = (
+        rng.integers(0, 256, (rows, cells), np.uint8),
+        rng.integers(0, 2**32, rows, np.uint32),
+        np.resize(np.repeat(np.uint8(shifts), 300), rows),
+        bounds,
+        rng.integers(-(2**63), 2**63, blocks),
+        2**32 - 2,
+    )
+    spans = np.array([[block, start, start + 700] for block in range(blocks)])
+
+    def scan(path, thresholds):
+        octaves = np.int32(thresholds).repeat(49)
+        return sorted(_native.scan(*tables, octaves, spans, 10**4, path, 2).tolist())
+
+    everyone = scan("portable", [0] * blocks)
+    assert len(everyone) == 700 * blocks and scan("neon", [0] * blocks) == everyone
+    cutoffs = np.sort(np.reshape(everyone, (blocks, 700, 3))[..., 2])[:, 600]
+    assert scan("neon", cutoffs) == [found for found in everyone if found[2] >= cutoffs[found[0]]]
+
+
+def test_neon_is_the_default():
+    assert _native.simd_paths() == ["neon", "portable"]
+
+
+def test_the_channels_pad_comes_off_again():
+    x = np.random.default_rng(0).standard_normal((3, 1000), np.float32)
+    sent, received, pad = np.empty_like(x), np.empty_like(x), list(range(16))
+    _channels.transmit(x, sent, 400, False, pad, None, 0.0, 1)
+    _channels.receive(sent, received, 400, pad, 1)
+    assert np.abs(sent - x)[:, 600:].mean() > 0.5
+    np.testing.assert_allclose(received, x, atol=1e-4)
