@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from pybind11.setup_helpers import Pybind11Extension
-from setuptools import find_packages, setup
+from setuptools import find_namespace_packages, setup
 
 
 def extension(name: str, folder: str) -> Pybind11Extension:
@@ -17,7 +17,7 @@ def extension(name: str, folder: str) -> Pybind11Extension:
 
 
 setup(
-    packages=sorted({*find_packages(include=["codec", "codec.*"]), "codec.kernels"}),
+    packages=sorted({*find_namespace_packages(include=["codec", "codec.*"]), "codec.kernels"}),
     package_dir={"codec": "codec", "codec.kernels": "kernels"},
     package_data={"": ["py.typed", "*.pyi", "*.safetensors"]},
     ext_modules=[extension("codec._native", "csrc"), extension("codec._channels", "csrc/channels")],

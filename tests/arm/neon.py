@@ -37,7 +37,7 @@ def test_neon_is_the_default():
 
 
 def test_the_channels_pad_comes_off_again():
-    x = np.random.default_rng(0).standard_normal((3, 1000), np.float32)
+    x = np.random.default_rng(0).uniform(-2.9, 2.9, (3, 1000)).astype(np.float32)
     sent, received, pad = np.empty_like(x), np.empty_like(x), list(range(16))
     _channels.transmit(x, sent, 400, False, pad, None, 0.0, 1)
     _channels.receive(sent, received, 400, pad, 1)

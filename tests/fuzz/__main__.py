@@ -21,7 +21,7 @@ def instrument_the_package():
     compiled = {o.py_func for o in objects if type(o) is numba.core.registry.CPUDispatcher}
     for function in {o for o in objects if type(o) is FunctionType} - compiled:
         module = function.__module__ or ""
-        if module.startswith("codec.") and not module.startswith("codec.shared."):
+        if module.startswith(("codec.", "tests.fuzz.native")) and ".shared." not in module:
             atheris.instrument_func(function)
 
 
@@ -31,7 +31,7 @@ def fuzz(target, folder, seconds):
     for number, example in enumerate(target.examples()):
         target.read(example)  # Compiles now, and not against the limit on an input's time.
         (corpus / f"example-{number}").write_bytes(example)
-    options = [f"-max_total_time={seconds}", "-timeout=60", "-rss_limit_mb=4096", "-verbosity=0"]
+    options = [f"-max_total_time={seconds}", "-timeout=60", "-rss_limit_mb=4096"]
     options += ["-print_final_stats=1", f"-artifact_prefix={folder}/"]
     atheris.Setup([sys.argv[0], str(corpus), *options], target)
     atheris.Fuzz()
