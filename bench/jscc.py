@@ -69,7 +69,7 @@ def schemes(runs: Runs, chosen: Sequence[str]) -> Rows:
     """Each scheme's quality, and its attackers' accuracies: all of them where there is a key."""
     test = runs.dataset.test
     yield "scheme", "Bob, dB", *ATTACKERS, "strongest, with interval", "content without the key"
-    for scheme in chosen or (*jscc.SCHEMES, "shipped"):
+    for scheme in chosen or ["shipped" if name == "align-pad" else name for name in jscc.SCHEMES]:
         model = runs.model(scheme)
         names = list(ATTACKERS) if model.protection.needs_key else ["paper", "strong"]
         found = jscc.audit(model, runs.dataset, EVE_DB, attackers=names)

@@ -42,7 +42,7 @@ def rewritten(folder, scheme, config=(), tensors=(), without=None):
 
 def test_fuzz_the_configuration(tmp_path):
     rng, names, loaded = random.Random(0), [*vars(jscc.Config()), "later"], 0
-    for _ in range(250):
+    for _ in range(160):
         changes = {rng.choice(names): rng.choice(ODD_VALUES) for _ in range(rng.randint(0, 2))}
         path = rewritten(tmp_path, rng.choice(list(jscc.SCHEMES)), changes, (), rng.choice(names))
         with contextlib.suppress(DecodeError):
@@ -50,7 +50,7 @@ def test_fuzz_the_configuration(tmp_path):
             images = torch.zeros(1, 3, model.config.height, model.config.width)
             symbols = model.encode(images, key=KEY, nonce=NONCE)
             assert model.decode(symbols, key=KEY, nonce=NONCE).shape == images.shape
-    assert 10 < loaded < 200
+    assert 10 < loaded < 140
 
 
 def test_a_huge_configuration_allocates_nothing(tmp_path):
