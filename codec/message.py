@@ -8,7 +8,7 @@ from codec.bits.payload import Reader, Writer
 from codec.distributions.arrays import MAX_ELEMENTS
 from codec.distributions.families import LogRatio
 from codec.distributions.law import Law, to_law
-from codec.rcc.body import Layout, read_parts, standard_sample, write_parts
+from codec.rcc.body import Layout, decoded_sample, read_parts, write_parts
 from codec.rcc.encoder import Coded, Group, encode_groups
 from codec.rcc.joint import encode_jointly
 from codec.rcc.parts import Context, Part
@@ -108,4 +108,4 @@ def parse(
 
 def decode_with(data: bytes, p: Law, seed: int, checksum: bool, max_elements: int) -> Any:
     parts, context, _ = parse(data, p, seed, checksum, max_elements)
-    return p.array_type.wrap(p.place(standard_sample(parts, context)))
+    return p.array_type.wrap(decoded_sample(parts, context))

@@ -11,7 +11,7 @@ from codec.distributions.arrays import MAX_ELEMENTS
 from codec.distributions.law import Law, to_law
 from codec.errors import ArgumentError, DecodeError, EndOfStreamError
 from codec.message import encode_one
-from codec.rcc.body import Layout, read_parts, standard_sample, write_parts
+from codec.rcc.body import Layout, decoded_sample, read_parts, write_parts
 from codec.rcc.settings import Progress, Settings, checked_bytes, checked_integer, checked_seed
 from codec.shared.philox import MAX_STEPS, Source
 
@@ -155,7 +155,7 @@ class StreamDecoder:
         if self._layout is None:
             self._layout = Layout.read(reader)
         context = self._layout.context(p, self._chain.next_source(), self._max_elements)
-        sample = p.place(standard_sample(read_parts(reader, self._layout, context), context))
+        sample = decoded_sample(read_parts(reader, self._layout, context), context)
         self._chain.add(p, sample)
         # 1: a step with the same layout follows. 01: one with its own. 00: the frame ends.
         if reader.raw.read(1):

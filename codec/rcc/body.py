@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -121,3 +122,14 @@ def standard_sample(parts: Sequence[Part], context: Context) -> Floats:
     for part in parts:
         values[part.positions] = part.values(context)
     return values.reshape(context.shape)
+
+
+def decoded_sample(parts: Sequence[Part], context: Context) -> np.ndarray[Any, Any]:
+    """The sample in p's units and dtype. No encoder sends one that overflows them."""
+    sample = context.p.place(standard_sample(parts, context))
+    if not np.isfinite(sample).all():
+        raise DecodeError(
+            f"the sample does not fit p's {sample.dtype}: the data is damaged, or was made with "
+            "another p"
+        )
+    return sample

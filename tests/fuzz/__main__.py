@@ -32,7 +32,7 @@ def fuzz(target, folder, seconds):
         target.read(example)  # Compiles now, and not against the limit on an input's time.
         (corpus / f"example-{number}").write_bytes(example)
     options = [f"-max_total_time={seconds}", "-timeout=60", "-rss_limit_mb=4096"]
-    options += ["-print_final_stats=1", f"-artifact_prefix={folder}/"]
+    options += ["-detect_leaks=0", f"-artifact_prefix={folder}/"]
     atheris.Setup([sys.argv[0], str(corpus), *options], target)
     atheris.Fuzz()
 

@@ -111,11 +111,16 @@ def dumps_as(text):
 def small_checkpoints():
     tensors = {"a": torch.ones(2, 1), "b": torch.tensor(3), "c": torch.zeros(0, 2).half()}
     checkpoints.save_checkpoint(FILE, "toy", {"size": [1, 2]}, tensors)
-    return [FILE.read_bytes()]
+    data = FILE.read_bytes()
+    end = 8 + int.from_bytes(data[:8], "little")
+    return [data[8:end] + b"\n" + data[end:]]
 
 
 @target(small_checkpoints)
 def checkpoint_file(data):
+    """The header, a line break and the tensors' bytes. The header's length is made to fit."""
+    header, _, tensors = data.partition(b"\n")
+    data = len(header).to_bytes(8, "little") + header + tensors
     assert checkpoints.parse_checkpoint(data, "toy", "the file").config == {"size": [1, 2]}
 
 

@@ -10,11 +10,21 @@ from codec.bits.container import Check
 from codec.distributions.law import to_law
 from tests.core import plain_decoder
 from tests.core.test_stored import MESSAGES, STREAMS, prior_of
+from tests.fuzz.dictation import dictate
 from tests.fuzz.target import pick, target
 
 MAX_ELEMENTS = 5000
 SEED = 2**63 + 5
-NARROW = codec.Normal(np.float32(0), np.float32(1e36))
+PRIORS = [
+    {"family": "Normal", "loc": 0.0, "scale": 1.0},
+    {"family": "Normal", "loc": [0.0, 1.0, 2.0], "scale": 1e300},
+    {"family": "Laplace", "loc": [[0.0] * 4] * 3, "scale": 1.0},
+    {"family": "Logistic", "loc": [0.0] * 7, "scale": 2.0},
+    {"family": "Uniform", "low": [0.0] * 2, "high": 1.0},
+    {"family": "TruncatedNormal", "loc": [0.0] * 5, "scale": 1.0, "low": 6.0, "high": 30.0},
+    {"family": "Bernoulli", "probs": [0.0, 0.3, 1.0]},
+    {"family": "Categorical", "probs": [[0.0, 0.5, 0.5, 0.0]] * 6},
+]
 
 
 def payloads():
@@ -31,30 +41,33 @@ def message(data):
     assert codec.inspect_message(*arguments, **options).shape == sample.shape
 
 
-def narrow_payloads():
-    q = codec.Normal([3e37, 0.0], 1e30)
-    return [
-        codec.encode_sample(q, NARROW, 0, method=method, checksum=False).data
-        for method in ("dither", "slice")
-    ]
-
-
-@target(narrow_payloads)
-def float32_message(data):
-    sample = codec.decode_sample(data, NARROW, 0, checksum=False, max_elements=MAX_ELEMENTS)
-    assert np.isfinite(sample).all()
-
-
 @target(payloads)
 def sealed_message(data):
     """The checksum is made to fit. What decodes must be what docs/format.md says."""
     case, payload = pick(MESSAGES, data)
-    p, seed = prior_of(case), case["seed"]
+    seal_and_decode(payload, case["prior"], case["seed"])
+
+
+def seal_and_decode(payload, prior, seed):
+    p = prior_of({"prior": prior})
     sealed = payload + Check(seed, to_law(p, "p").description).close(payload)
     sample = codec.decode_sample(sealed, p, seed, max_elements=MAX_ELEMENTS)
+    assert np.isfinite(sample).all()
     if sample.size <= 100:
-        expected = plain_decoder.decode_message(sealed, case["prior"], seed)[0]
-        assert sample.ravel().tolist() == expected
+        assert sample.ravel().tolist() == plain_decoder.decode_message(sealed, prior, seed)[0]
+
+
+def methods():
+    """A choice of 48 + k dictates the number k."""
+    continuous = [(at, method) for at in range(6) for method in range(7)]
+    return [bytes([at, 0, 0, 48 + k, *bytes(12)]) for at, k in [*continuous, (6, 7), (7, 0)]]
+
+
+@target(methods)
+def dictated_message(data):
+    prior, choices = pick(PRIORS, data)
+    law = to_law(prior_of({"prior": prior}), "p")
+    seal_and_decode(dictate(choices, law, MAX_ELEMENTS), prior, 0)
 
 
 def stored_streams():

@@ -28,7 +28,8 @@ def bit_reader(data):
             (8 * size, reader.read_bytes, lambda value, _: writer.write_bytes(value), size),
         ][kind]
         if needed > len(left) or (kind == 2 and zeros + order > 62):
-            pytest.raises(DecodeError, read, argument)
+            with pytest.raises(DecodeError):
+                read(argument)
             return
         write(read(argument), argument)
         assert reader.remaining == len(left) - needed and writer.size == reader.position
