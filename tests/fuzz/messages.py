@@ -53,7 +53,7 @@ def seal_and_decode(payload, prior, seed):
     sealed = payload + Check(seed, to_law(p, "p").description).close(payload)
     sample = codec.decode_sample(sealed, p, seed, max_elements=MAX_ELEMENTS)
     assert np.isfinite(sample).all()
-    if sample.size <= 100:
+    if 0 < sample.size <= 100:  # The plain decoder lists each axis, even of an empty sample.
         assert sample.ravel().tolist() == plain_decoder.decode_message(sealed, prior, seed)[0]
 
 
