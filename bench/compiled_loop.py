@@ -12,7 +12,7 @@ from bench.measure import require, show
 from codec.kernels.table_scan import GROUPS, WARPS, _table_scan_kernel
 from codec.rcc.search import OCTAVES
 
-TYPES = "*u8 *i32 *u8 *i64 *i64 *i32 *i64 *i64 i32 i32 i32 constexpr constexpr constexpr"
+TYPES = "*u8 *i32 *i32 *i64 *i64 *i32 *i64 *i64 i32 i32 i32 constexpr constexpr constexpr"
 
 
 def assembly(architecture: int) -> str:
@@ -21,7 +21,7 @@ def assembly(architecture: int) -> str:
     kernel = triton.compile(
         ASTSource(_table_scan_kernel, signature, constants),
         target=GPUTarget("cuda", architecture, 32),
-        options={"num_warps": WARPS, "enable_fp_fusion": False},
+        options={"num_warps": WARPS},
     )
     with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
         file.write(kernel.asm["cubin"])
@@ -39,8 +39,8 @@ def main() -> None:
             for end, last in code.items()
             if (jump := re.search(r"BRA .*0x(\w+)", last))
         ]
-        # A row loads a byte for each of a thread's 16 candidates, and one for its shift.
-        passes, loop = max((sum("LDG.E.U8" in line for line in loop) // 17, loop) for loop in loops)
+        # A row loads a byte for each of a thread's 16 candidates.
+        passes, loop = max((sum("LDG.E.U8" in line for line in loop) // 16, loop) for loop in loops)
         require(passes, "no loop has the table look-ups")
         detail = f"{re.search(r'REG:([0-9]+)', text)[1]} registers"
         what = f"sm_{architecture}: instructions per coordinate"

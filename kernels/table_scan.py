@@ -39,7 +39,7 @@ def _philox(
 def _table_scan_kernel(
     entries_ptr: tl.tensor,
     positions_ptr: tl.tensor,
-    shifts_ptr: tl.tensor,
+    weights_ptr: tl.tensor,
     bounds_ptr: tl.tensor,
     seeds_ptr: tl.tensor,
     thresholds_ptr: tl.tensor,
@@ -72,7 +72,7 @@ def _table_scan_kernel(
     while row < last_row:
         position = tl.load(positions_ptr + row).to(tl.uint32)
         words = _philox(step.to(tl.uint32), counts, high, position, seed)
-        weight = 1 << tl.load(shifts_ptr + row).to(tl.int32)
+        weight = tl.load(weights_ptr + row)
         table_ptr = entries_ptr + row * CELLS
         updated = ()
         for i in tl.static_range(16):
@@ -110,7 +110,8 @@ class TableScan:
         device: str,
     ) -> None:
         self._device = torch.device(device)
-        arrays = (entries, positions.view(np.int32), shifts, bounds, seeds)
+        weights = 1 << shifts.astype(np.int32)  # A product fuses with its sum; a shift does not.
+        arrays = (entries, positions.view(np.int32), weights, bounds, seeds)
         self._tables = [self._upload(array) for array in arrays]
         self._step = step - (step >> 31 << 32)  # Signed, so that one compilation serves all.
 
