@@ -24,6 +24,7 @@ test-gpu: .venv-gpu/installed
 
 bench-gpu: .venv-gpu/installed
 	.venv-gpu/bin/python -m bench.gpu
+	.venv-gpu/bin/python -m bench.channels
 
 test-arm:
 	PYTHON=$(PYTHON) tests/arm/run

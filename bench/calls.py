@@ -11,14 +11,14 @@ import constriction
 import numpy as np
 
 import codec
-from bench.measure import best_times, require, show
+from bench.measure import best_times, counting_candidates, require, show
 from bench.sizes import checked
 from bench.workloads import PRIOR, channel, faint, vae_like
 
 # The functions whose time makes up each stage; planning is what the others leave.
 STAGES = {
     "tables": ["build_tables"],
-    "scan": ["<built-in method codec._native.scan>"],
+    "scan": ["counted"],  # The profiler does not see the extension itself, behind a partial.
     "rescoring": ["rescore", "_next_spans", "_start"],
     "coding": ["finish", "payload_of", "seal"],
 }
@@ -26,7 +26,7 @@ STAGES = {
 
 def split(name: str, q: codec.Normal, **target: float) -> None:
     checked(q, PRIOR, 0)
-    with cProfile.Profile() as profile:
+    with counting_candidates(), cProfile.Profile() as profile:
         codec.encode_sample(q, PRIOR, 0, threads=1)
     spent: dict[str, float] = {}
     for (_, _, function), (_, _, _, seconds, _) in pstats.Stats(profile).stats.items():
