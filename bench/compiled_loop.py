@@ -21,7 +21,7 @@ def assembly(architecture: int) -> str:
     kernel = triton.compile(
         ASTSource(_table_scan_kernel, signature, constants),
         target=GPUTarget("cuda", architecture, 32),
-        options={"num_warps": WARPS},
+        options={"num_warps": WARPS, "enable_fp_fusion": False},
     )
     with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
         file.write(kernel.asm["cubin"])

@@ -139,5 +139,6 @@ class TableScan:
                 OCTAVES=thresholds.shape[1],
                 GROUPS=groups,
                 num_warps=WARPS,
+                enable_fp_fusion=False,
             )
         return found[1 : 1 + int(found[0, 0])].cpu().numpy()
