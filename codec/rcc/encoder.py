@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,8 +30,7 @@ from codec.shared.jit import Floats, Ints, Shape
 from codec.shared.philox import Source, candidate_uniforms
 
 
-@dataclass(frozen=True)
-class Coded:
+class Coded(NamedTuple):
     """One message, before its bytes are written. `sample` is in NumPy, in its final dtype."""
 
     p: Law
@@ -125,7 +123,7 @@ class Group:
         if len(singles) == 0:
             return
         self._biases[singles] = biases[fit]
-        records = rows.records.reshape(-1, size)[fit].ravel()
+        records = rows.records if fit.all() else rows.records.reshape(-1, size)[fit].ravel()
         records["position"] %= size
         self._single_races = Races(
             goal.rule,

@@ -22,8 +22,8 @@ from codec.shared.philox import Source, shuffle
 _OVERRUN = math.log(16)
 # Chernoff's bound is about this many times the true bias, which is what normals are sized by.
 GAUSSIAN_LENIENCY = 3.0
-# Past this many, classes share the cells of a table, and much of a search runs in float64.
-_RESOLVED_CLASSES = 64
+# Past this many, classes outnumber the cells of a table, and much of a search runs in float64.
+_RESOLVED_CLASSES = 256
 
 
 def budget_for(size: int, classes: int) -> float:

@@ -12,6 +12,7 @@ from codec.distributions.rows import (
     class_log_ratio,
     continuous_log_ratio,
 )
+from codec.rcc.class_sift import sift_classes
 from codec.rcc.noise import (
     MRC,
     REJECTION,
@@ -128,7 +129,7 @@ def rescore(
     marks: Floats,
     records: Records,
     class_data: Floats,
-    cells: int,
+    tables: Any,
     contenders: Ints,
     share: int,
     shares: int,
@@ -137,9 +138,8 @@ def rescore(
 
     Threads take one `share` each of the blocks.
     """
-    count = len(contenders)
-    bounds, bonuses = np.empty(count), np.empty(count)
-    queue = np.full(len(states) + count, -1)
+    count, cells = len(contenders), tables.entries.shape[1]
+    bounds, bonuses = np.full(count, math.nan), np.empty(count)
     for i in range(count):
         block, index = contenders[i, 0], contenders[i, 1]
         if shares > 1 and block % shares != share:
@@ -153,9 +153,15 @@ def rescore(
             bounds[i] -= noise_cell_bonus(rule, int(u * cells), cells, state.limit, state.peak)
             bonuses[i] = unsorted_bonus(rule, u, state.limit, state.peak)
         bounds[i] += bonuses[i]
-        if queue[block] < 0 or bounds[i] > bounds[queue[block]]:
-            queue[block] = i
-        queue[len(states) + i] = i
+    if len(class_data):
+        sift_classes(states, records, class_data, tables, contenders, bounds)
+
+    queue = np.full(len(states) + count, -1)
+    for i in range(count):
+        if not math.isnan(bounds[i]):
+            block, queue[len(states) + i] = contenders[i, 0], i
+            if queue[block] < 0 or bounds[i] > bounds[queue[block]]:
+                queue[block] = i
 
     chunk, waiting, size, sifting = np.empty(_CHUNK, np.int64), 0, 0, True
     for place, i in enumerate(queue):

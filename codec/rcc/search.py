@@ -157,15 +157,15 @@ def _run_batch(races: Races, scanner: Scanner, report: Progress | None) -> Ints:
         spans := _next_spans(races.rule, states, marks, thresholds, scanner.work, candidates)
     ):
         contenders = scan(thresholds, spans, _CAPACITY)
-        score = partial(rescore, races.rule, states, marks, *races.rows, cells, contenders)
+        score = partial(rescore, races.rule, states, marks, *races.rows, tables, contenders)
         coordinates = len(contenders) * len(tables.entries) // len(races)
         share_out(score, min(scanner.threads, len(spans), coordinates // 2**15))
+        # At this launch's rate, the next fills a quarter of the room for contenders.
+        scanned = int((spans[:, 2] - spans[:, 1]).sum())
+        candidates = min(scanned * _CAPACITY // (4 * len(contenders) + 1), scanner.most_candidates)
         if len(contenders) > _CAPACITY:  # Some were lost: scan the same again, in shorter spans.
-            candidates = int((spans[:, 2] - spans[:, 1]).sum()) // 4
             continue
         states["cursor"][spans[:, 0]] = spans[:, 2]
-        if len(contenders) < _CAPACITY // 2:
-            candidates = min(2 * candidates, scanner.most_candidates)
         if report:
             work = races.work()
             done = np.where(states["done"], work, np.minimum(states["cursor"] * races.widths, work))

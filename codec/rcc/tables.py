@@ -26,6 +26,7 @@ MISS_PROBABILITY = 1e-9
 # Tried in turn, until a block's tables promise so few contenders that another try would cost more.
 _SHARPNESSES = (math.inf, 8.0, 20.0, 4.0)
 _FEW_CONTENDERS, _FEWEST_TO_RETRY = math.log(600), 2**13
+_WIDEST_HARD = 256  # Up to this width, a short search loses less to hard tables than to a margin.
 _FRACTION_BITS = 20  # Sums and extremes are of integers, since those of floats do not vectorise.
 _DEPTH = 40.0  # Nats under its top at which a table is floored, to keep its resolution.
 _MAX_SCORE = 2**30
@@ -50,6 +51,8 @@ class Tables(NamedTuple):
     bases: Floats
     units: Floats
     ceilings: Floats  # The bound at the highest score.
+    lows: Floats  # Each row's own part of its block's base.
+    lines: Ints  # The row that each of the races' records became.
 
 
 @jit
@@ -124,6 +127,7 @@ def _fill_block(
     grid: Floats,
     entries: Bytes,
     shifts: Bytes,
+    lows: Floats,
 ) -> tuple[float, float, float, float]:
     """Sums over the block's tables: the three figures of `_quantise`, and a bound on its score."""
     scores = np.empty(entries.shape[1])
@@ -139,7 +143,7 @@ def _fill_block(
                 fill_grid(records[i], grid)
             continuous_scores(records[i], grid, sharpness, scores)
         shift, low, top, own_excess = _quantise(scores, row_sharpness, unit, depth, entries[i])
-        shifts[i] = shift
+        shifts[i], lows[i] = shift, low
         # Summing in another order than the rescoring does moves the last digits.
         slack = 1e-12 * abs(low) + 1e-10
         base, ceiling = base + low + slack, ceiling + top + slack
@@ -172,10 +176,12 @@ def _build(
             noise[cell] = noise_cell_bonus(rule, cell, cells, limits[block], peaks[block])
         rarity, depth = math.log(limits[block] / MISS_PROBABILITY), depths[block]
         entries = np.empty((width + extra, cells), np.uint8)
-        shifts = np.empty(width + extra, np.uint8)
-        # Hard tables serve a narrow block, or one of windows. Others are likelier to need soft.
-        hard = width == 1 or members[0].parts > 1
-        trials = 1 if hard or limits[block] < _FEWEST_TO_RETRY else len(_SHARPNESSES)
+        shifts, lows = np.empty(width + extra, np.uint8), np.empty(width + extra)
+        # Hard tables serve one coordinate, or windows. A wider block is likelier to need soft ones.
+        short = limits[block] < _FEWEST_TO_RETRY
+        resolved = short and width <= _WIDEST_HARD and members[0].classes <= _FEW_CLASSES
+        hard = width == 1 or members[0].parts > 1 or resolved
+        trials = 1 if hard or short else len(_SHARPNESSES)
         best, trial, coarsening = math.inf, 0, 1.0
         while trial < trials and best > _FEW_CONTENDERS:
             sharpness = _SHARPNESSES[trial ^ (width >= 8 and trial < 2 and not hard)]
@@ -186,7 +192,7 @@ def _build(
                     fill_grid(members[0], grid)
                 grid_row = first + width - 1
             base, ceiling, excess, highest = _fill_block(
-                members, class_data, noise, sharpness, unit, depth, grid, entries, shifts
+                members, class_data, noise, sharpness, unit, depth, grid, entries, shifts, lows
             )
             if highest > _MAX_SCORE:
                 coarsening *= 2 * highest / _MAX_SCORE
@@ -195,22 +201,26 @@ def _build(
             if trial == 0 or excess + margin < best:
                 best, out.units[block] = excess + margin, unit
                 out.bases[block], out.ceilings[block] = base + margin, ceiling + margin
-                _store(members, entries, shifts, out, out.bounds[block])
+                _store(members, entries, shifts, lows, out, out.bounds[block], first)
             trial += 1
 
 
 @jit
-def _store(records: Records, entries: Bytes, shifts: Bytes, out: Any, at: int) -> None:
-    """Copy a block's tables out, sorted by shift."""
+def _store(
+    records: Records, entries: Bytes, shifts: Bytes, lows: Floats, out: Any, at: int, first: int
+) -> None:
+    """Copy a block's tables out from row `at`, sorted by shift. Its records start at `first`."""
     left, shift = len(shifts), 0
     while left:
         for i in range(len(shifts)):
             if shifts[i] == shift:
                 for cell in range(entries.shape[1]):
                     out.entries[at, cell] = entries[i, cell]
-                noise_position = MAX_POSITIONS + records[0].position
-                out.positions[at] = records[i].position if i < len(records) else noise_position
-                out.shifts[at] = shift
+                if i < len(records):
+                    out.positions[at], out.lines[first + i] = records[i].position, at
+                else:
+                    out.positions[at] = MAX_POSITIONS + records[0].position
+                out.shifts[at], out.lows[at] = shift, lows[i]
                 at, left = at + 1, left - 1
         shift += 1
 
@@ -226,7 +236,11 @@ def build_tables(races: Races, wide_lookups: bool, threads: int) -> Tables:
         np.zeros(rows, np.uint32),
         np.zeros(rows, np.uint8),
         bounds,
-        *np.ones((3, len(races))),
+        bases=np.ones(len(races)),
+        units=np.ones(len(races)),
+        ceilings=np.ones(len(races)),
+        lows=np.zeros(rows),
+        lines=np.zeros(len(races.rows.records), np.int64),
     )
     # With too few candidates the winner lies far from q, and a floor above it lets all through.
     shortfalls = np.clip((races.divergences - np.log(races.limits)) / races.widths, 0, 7)

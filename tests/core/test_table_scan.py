@@ -109,6 +109,34 @@ def test_long_searches_and_wide_blocks_match_brute_force(width, sharp, method):
             assert set(found) == {expected}
 
 
+def uneven_classes(width, classes, spread, shared_prior):
+    rng = np.random.default_rng(classes)
+    prior = rng.standard_normal(classes if shared_prior else (width, classes))
+    prior[..., [0, 5, -1]] = -np.inf
+    logits = prior + spread * rng.standard_normal((width, classes))
+    logits[::7, 9] = -np.inf
+    return codec.Categorical(logits=logits), codec.Categorical(logits=prior)
+
+
+@pytest.mark.parametrize("method", ["orc", "mrc", "pfr"])
+@pytest.mark.parametrize("shared_prior", [True, False])
+@pytest.mark.parametrize(("width", "classes"), [(100, 256), (30, 2000), (200, 40)])
+def test_classes_that_share_cells_match_brute_force(width, classes, shared_prior, method):
+    pair = uneven_classes(width, classes, np.sqrt(10 / width), shared_prior)
+    for seed in range(3):
+        options = {"candidates": 2**14, "method": method}
+        expected = codec.select_index(*pair, seed, backend="reference", **options)
+        assert codec.select_index(*pair, seed, **options) == expected
+
+
+@pytest.mark.parametrize("method", ["pfr", "rejection"])
+def test_many_blocks_of_uneven_classes_match_brute_force(monkeypatch, method):
+    monkeypatch.setattr("codec.rcc.choice.budget_for", lambda *_: 2**13)
+    pair = uneven_classes(400, 300, 0.6, shared_prior=True)
+    ways = ({"backend": "reference"}, {"threads": 1}, {"threads": 3})
+    assert len({codec.encode_sample(*pair, 1, method=method, **way).data for way in ways}) == 1
+
+
 @settings(max_examples=40)
 @given(pairs(5), seeds, st.sampled_from(["auto", "hybrid", *SEARCHES]))
 def test_all_backends_give_the_same_bytes(pair, seed, method):

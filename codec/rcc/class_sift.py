@@ -1,0 +1,99 @@
+"""Drops the contenders of a block of classes, a coordinate at a time.
+
+Uneven classes share the cells of a table, so a wide block lets many candidates through. Each
+coordinate's true log-ratio replaces its table's bound in turn, and most contenders fall short long
+before the last. By Ville's inequality, a soft table's margin covers all those partial sums at once.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from codec.distributions.rows import Records
+from codec.shared.jit import Floats, Ints, jit
+from codec.shared.philox import candidate_uniform
+
+_GUIDES_PER_CLASS = 16  # So few of a guide's cells hold two classes that its branch is predicted.
+_FEWEST_CONTENDERS = 8
+_SLACK = 1e-9  # The final score is summed in another order.
+
+
+@jit
+def _guide(totals: Floats, cells: int) -> Ints:
+    """The class at the start of each of so many equal cells of the uniform."""
+    guide, chosen = np.empty(cells, np.int64), 0
+    for cell in range(cells):
+        while totals[chosen] <= cell / cells * totals[-1]:
+            chosen += 1
+        guide[cell] = chosen
+    return guide
+
+
+@jit
+def _sift_block(
+    state: Any, records: Records, class_data: Floats, tables: Any, indices: Ints, leads: Floats
+) -> Ints:
+    """The places of the contenders whose lead lasts. Their leads move to the front of `leads`."""
+    count, key, step, cells = len(indices), state.key, state.step, tables.entries.shape[1]
+    places, uniforms = np.arange(count), np.empty(count)
+    guide, guided = np.empty(0, np.int64), -1
+    for number in range(state.first, state.first + state.width):
+        row, line = records[number], tables.lines[number]
+        position, classes = row.position, row.classes
+        totals = class_data[row.p_at + classes : row.p_at + 2 * classes]
+        if row.p_at != guided:
+            size = min(max(count, classes), _GUIDES_PER_CLASS * classes)
+            guide, guided = _guide(totals, 1 << math.frexp(size - 1.0)[1]), row.p_at
+        log_q, log_p, entries = class_data[row.q_at :], class_data[row.p_at :], tables.entries[line]
+        low, unit = tables.lows[line], state.unit * (1 << tables.shifts[line])
+        for i in range(count):
+            uniforms[i] = candidate_uniform(key, step, position, indices[i])
+        kept, whole, last = np.uint64(0), totals[-1], np.uint64(classes - 1)
+        for i in range(count):
+            u = uniforms[i]
+            chosen = np.uint64(guide[np.uint64(int(u * len(guide)))])
+            while totals[chosen] <= u * whole and chosen < last:
+                chosen += np.uint64(1)
+            bound = low + unit * entries[np.uint64(int(u * cells))]
+            lead = leads[i] + (log_q[chosen] - log_p[chosen] - bound)
+            leads[kept], indices[kept], places[kept] = lead, indices[i], places[i]
+            kept += np.uint64(lead >= 0)
+        count = int(kept)
+        if count == 0:
+            break
+    return places[:count]
+
+
+@jit
+def sift_classes(
+    states: Records,
+    records: Records,
+    class_data: Floats,
+    tables: Any,
+    contenders: Ints,
+    bounds: Floats,
+) -> None:
+    """Lower `bounds`, the most that each contender can score. NaN marks one that is out."""
+    ends = np.zeros(len(states) + 1, np.int64)
+    for i in range(len(contenders)):
+        ends[contenders[i, 0] + 1] += not math.isnan(bounds[i])
+    ends = np.cumsum(ends)
+    starts, by_block = ends.copy(), np.empty(ends[-1], np.int64)
+    for i in range(len(contenders)):
+        if not math.isnan(bounds[i]):
+            by_block[ends[contenders[i, 0]]] = i
+            ends[contenders[i, 0]] += 1
+    for block in range(len(states)):
+        state, own = states[block], by_block[starts[block] : ends[block]]
+        classes, target = records[state.first].classes, max(state.best, state.floor)
+        few = len(own) < max(_FEWEST_CONTENDERS, classes // _GUIDES_PER_CLASS)
+        if few or classes == 0 or target == -math.inf:
+            continue
+        indices, leads = np.empty(len(own), np.int64), np.empty(len(own))
+        for place, i in enumerate(own):
+            indices[place], leads[place] = contenders[i, 1], bounds[i] - target + _SLACK
+            bounds[i] = math.nan
+        lasting = _sift_block(state, records, class_data, tables, indices, leads)
+        for rank, place in enumerate(lasting):
+            bounds[own[place]] = target + leads[rank]
