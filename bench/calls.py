@@ -88,7 +88,7 @@ def batch() -> None:
             codec.encode_sample(codec.Normal(means[s], 1.0), PRIOR, s) for s in seeds
         ]
 
-    fast, slow = best_times(together, loop, repeats=2)
+    fast, slow = best_times(together, loop, repeats=4)
     require([m.data for m in results["batch"]] == [m.data for m in results["loop"]], "the batch")
     detail = f"{fast:.2f} against {slow:.2f} s"
     show("10,000 messages: batch against a loop", slow / fast, "x", detail, at_least=10)

@@ -8,7 +8,6 @@ from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,6 +16,7 @@ from codec.errors import ArgumentError
 from codec.extras import require
 from codec.rcc.settings import Settings, require_choice
 from codec.rcc.tables import Tables
+from codec.rcc.threads import thread_count
 from codec.shared.jit import Ints
 
 # (thresholds, spans, capacity) -> (block, index, score) of each contender. More than `capacity`
@@ -79,7 +79,7 @@ def choose_scanner(settings: Settings, devices: list[Any]) -> Scanner | None:
     """None stands for the reference. `devices` are those of the caller's tensors."""
     if settings.backend == "reference":
         return None
-    threads = int(settings.threads or numba.config.NUMBA_DEFAULT_NUM_THREADS)
+    threads = thread_count(settings.threads)
     gpu = next((device for device in devices if device and device.type == "cuda"), None)
     if settings.backend == "triton" or (settings.backend == "auto" and gpu and find_spec("triton")):
         return triton_scanner(threads, gpu)

@@ -29,6 +29,9 @@ _MAX_NODES = 256
 # (1 + 1/r)^-N <= exp(-(N - 20) / r) + 1e-16 once N is 256 or more.
 _PFR_HEAD, _FEWEST_TO_SHARPEN = 20, 256
 
+# For each block: its most candidates, its bias, its expected candidates, its profile.
+Sizes = tuple[Ints, Floats, Floats, Floats]
+
 
 class Goal(NamedTuple):
     rule: int
@@ -164,10 +167,7 @@ def _size_block(records: Records, sums: Floats, goal: Goal) -> tuple[float, floa
 
 
 @jit
-def size_blocks(
-    records: Records, profile: Floats, bounds: Ints, goal: Goal
-) -> tuple[Ints, Floats, Floats, Floats]:
-    """For each block: its most candidates, its bias, its expected candidates, its profile."""
+def size_blocks(records: Records, profile: Floats, bounds: Ints, goal: Goal) -> Sizes:
     blocks = len(bounds) - 1
     limits, biases, work = np.empty(blocks, np.int64), np.empty(blocks), np.empty(blocks)
     sums = np.zeros((blocks, COLUMNS))

@@ -13,7 +13,7 @@ from codec.distributions.pair import Pair
 from codec.distributions.rows import Rows
 from codec.errors import naming
 from codec.rcc.backends import choose_scanner
-from codec.rcc.bias import size_blocks
+from codec.rcc.bias import Sizes, size_blocks
 from codec.rcc.blocks import Blocks
 from codec.rcc.body import standard_sample
 from codec.rcc.choice import Chooser, require_method
@@ -25,6 +25,7 @@ from codec.rcc.races import Races
 from codec.rcc.reference import run_reference
 from codec.rcc.search import run_scan
 from codec.rcc.settings import Progress, Settings
+from codec.rcc.threads import share_out, thread_count
 from codec.shared.elementary import LN2
 from codec.shared.jit import Floats, Ints, Shape
 from codec.shared.philox import Source, candidate_uniforms
@@ -65,6 +66,32 @@ def _never_falling(settings: Settings) -> Progress:
         settings.report(highest)
 
     return report
+
+
+def _size_equal_blocks(rows: Rows, width: int, settings: Settings) -> Sizes:
+    """`size_blocks` for blocks of one width, on several threads if there are many."""
+    count = len(rows.records) // width
+
+    def size_share(share: int, shares: int) -> Sizes:
+        start, stop = share * count // shares, (share + 1) * count // shares
+        records, bounds = (
+            rows.records[start * width : stop * width],
+            np.arange(stop - start + 1) * width,
+        )
+        lines = profile(records, rows.class_data, settings.tolerance)
+        sizes = size_blocks(records, lines, bounds, goal_of(settings, bounded=False))
+        if settings.method == "pfr":
+            stops = can_stop(lines).reshape(-1, width).all(axis=1)
+            exact = size_blocks(records, lines, bounds, goal_of(settings, bounded=True))
+            for values, exact_values in zip(sizes, exact, strict=True):
+                values[stops] = exact_values[stops]
+        return sizes
+
+    shares = min(thread_count(settings.threads), count, len(rows.records) // 2**12)
+    limits, biases, work, sums = map(
+        np.concatenate, zip(*share_out(size_share, shares), strict=True)
+    )
+    return limits, biases, work, sums
 
 
 class Group:
@@ -111,13 +138,7 @@ class Group:
         rows = self._pair.rows
         if len(hopeful) < len(self._kl):
             rows = Rows(rows.records.reshape(-1, size)[hopeful].ravel(), rows.class_data)
-        lines, bounds = profile(*rows, settings.tolerance), np.arange(len(hopeful) + 1) * size
-        goal = goal_of(settings, bounded=False)
-        limits, biases, work, sums = size_blocks(rows.records, lines, bounds, goal)
-        if settings.method == "pfr":
-            stop = can_stop(lines).reshape(-1, size).all(axis=1)
-            exact = size_blocks(rows.records, lines, bounds, goal_of(settings, bounded=True))
-            limits[stop], biases[stop], work[stop] = (values[stop] for values in exact[:3])
+        limits, biases, work, sums = _size_equal_blocks(rows, size, settings)
         fit = work <= (budget if narrow else 1)
         self._singles = singles = hopeful[fit]
         if len(singles) == 0:
@@ -126,10 +147,10 @@ class Group:
         records = rows.records if fit.all() else rows.records.reshape(-1, size)[fit].ravel()
         records["position"] %= size
         self._single_races = Races(
-            goal.rule,
+            RULES[self._method],
             self._sources[0].step,
             Rows(records, rows.class_data),
-            bounds[: len(singles) + 1],
+            np.arange(len(singles) + 1) * size,
             np.array([source.key for source in self._sources])[singles],
             limits[fit],
             sums[fit, PEAK],

@@ -2,15 +2,23 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numba
+
+_Result = TypeVar("_Result")
 
 
-def share_out(work: Callable[[int, int], None], shares: int) -> None:
-    """Call work(share, shares) for every share at once."""
+def thread_count(wanted: int | None) -> int:
+    """By default, one for each core that the process may use."""
+    return int(wanted or numba.config.NUMBA_DEFAULT_NUM_THREADS)
+
+
+def share_out(work: Callable[[int, int], _Result], shares: int) -> list[_Result]:
+    """work(share, shares) for every share, all at once."""
     if shares <= 1:
-        work(0, 1)
-        return
+        return [work(0, 1)]
     with ThreadPoolExecutor(shares - 1) as pool:
         others = [pool.submit(work, share, shares) for share in range(1, shares)]
-        work(0, shares)
-    for other in others:
-        other.result()
+        own = work(0, shares)
+    return [own, *(other.result() for other in others)]
