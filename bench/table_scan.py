@@ -67,7 +67,7 @@ def against_baselines() -> None:
             checked_search(q, PRIOR, path, threads=2),
             philox_alone(path),
             lambda: [(torch.randn(TORCH_CANDIDATES, WIDTH) @ mean).argmax() for _ in range(16)],
-            repeats=3 if path == "portable" else 9,
+            repeats=7 if path == "portable" else 31,
         )
         speed, eager_speed = WIDTH * CANDIDATES / ours, WIDTH * 16 * TORCH_CANDIDATES / eager
         detail = f"{speed / 1e9:.2f} against {eager_speed / 1e9:.3f} G coordinates/s"
