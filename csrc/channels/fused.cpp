@@ -82,10 +82,10 @@ struct Chunk {
   std::vector<Value> values;
 
   Chunk(Layout layout, size_t blocks)
-      : rows(kLanes * std::max<size_t>(1, kChunkSymbols / kLanes / layout.width)),
+      : rows(kStride * std::max<size_t>(1, kChunkSymbols / kStride / layout.width)),
         blocks_per_row(blocks) {
     if (layout.width > kChunkSymbols) rows = 1;
-    values.resize((rows * blocks + kLanes) * kPerBlock);
+    values.resize((rows * blocks + kStride) * kPerBlock);
   }
   const Value* row(size_t index) const { return &values[index * blocks_per_row * kPerBlock]; }
 };

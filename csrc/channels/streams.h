@@ -1,4 +1,4 @@
-// ChaCha keystreams, and Gaussian noise made from them, eight blocks at a time.
+// ChaCha keystreams, and Gaussian noise made from them, sixteen blocks at a time.
 #pragma once
 
 #include <algorithm>
@@ -15,6 +15,8 @@ namespace codec::channels {
 using State = std::array<uint32_t, 16>;  // words 12 and 13 count blocks
 
 constexpr size_t kLanes = 8;
+constexpr size_t kGroups = 2;  // one group alone would wait on its own results
+constexpr size_t kStride = kGroups * kLanes;
 constexpr size_t kBlockWords = 16;
 constexpr int kPadRounds = 20;
 constexpr int kNoiseRounds = 8;
@@ -49,28 +51,37 @@ CODEC_INLINE void quarter_round(Words& a, Words& b, Words& c, Words& d) {
   add_xor_rotate<7>(c, d, b);
 }
 
-// x[w][lane] becomes word w of block `first + lane`.
+// x[g][w][lane] becomes word w of block `first + g kLanes + lane`.
 template <int Rounds>
-CODEC_INLINE void chacha(const Lanes& state, uint64_t first, Words (&x)[kBlockWords]) {
-  Words start[kBlockWords];
-  for (size_t w = 0; w < kBlockWords; ++w) start[w] = state.words[w];
-  const uint64_t counter = state.counter + first;
-  const uint32_t low = static_cast<uint32_t>(counter);
-  start[12] = Words{0, 1, 2, 3, 4, 5, 6, 7} + low;
-  const Words carry = (low & ~start[12]) >> 31;
-  start[13] = carry + static_cast<uint32_t>(counter >> 32);
-  for (size_t w = 0; w < kBlockWords; ++w) x[w] = start[w];
-  for (int round = 0; round < Rounds; round += 2) {
-    quarter_round(x[0], x[4], x[8], x[12]);
-    quarter_round(x[1], x[5], x[9], x[13]);
-    quarter_round(x[2], x[6], x[10], x[14]);
-    quarter_round(x[3], x[7], x[11], x[15]);
-    quarter_round(x[0], x[5], x[10], x[15]);
-    quarter_round(x[1], x[6], x[11], x[12]);
-    quarter_round(x[2], x[7], x[8], x[13]);
-    quarter_round(x[3], x[4], x[9], x[14]);
+CODEC_INLINE void chacha(const Lanes& state, uint64_t first, Words (&x)[kGroups][kBlockWords]) {
+  Words start[kGroups][kBlockWords];
+  for (size_t g = 0; g < kGroups; ++g) {
+    for (size_t w = 0; w < kBlockWords; ++w) start[g][w] = state.words[w];
+    const uint64_t counter = state.counter + first + g * kLanes;
+    const uint32_t low = static_cast<uint32_t>(counter);
+    start[g][12] = Words{0, 1, 2, 3, 4, 5, 6, 7} + low;
+    const Words carry = (low & ~start[g][12]) >> 31;
+    start[g][13] = carry + static_cast<uint32_t>(counter >> 32);
+    for (size_t w = 0; w < kBlockWords; ++w) x[g][w] = start[g][w];
   }
-  for (size_t w = 0; w < kBlockWords; ++w) x[w] += start[w];
+  for (int round = 0; round < Rounds; round += 2) {
+#pragma GCC unroll 2
+    for (auto& v : x) {
+      quarter_round(v[0], v[4], v[8], v[12]);
+      quarter_round(v[1], v[5], v[9], v[13]);
+      quarter_round(v[2], v[6], v[10], v[14]);
+      quarter_round(v[3], v[7], v[11], v[15]);
+    }
+#pragma GCC unroll 2
+    for (auto& v : x) {
+      quarter_round(v[0], v[5], v[10], v[15]);
+      quarter_round(v[1], v[6], v[11], v[12]);
+      quarter_round(v[2], v[7], v[8], v[13]);
+      quarter_round(v[3], v[4], v[9], v[14]);
+    }
+  }
+  for (size_t g = 0; g < kGroups; ++g)
+    for (size_t w = 0; w < kBlockWords; ++w) x[g][w] += start[g][w];
 }
 
 // Box-Muller in place, with series for log, sin and cos because libm's do not vectorise.
@@ -124,23 +135,27 @@ CODEC_INLINE void store_blocks(const Words (&x)[kBlockWords], void* out) {
 
 static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "pad words are read as little-endian");
 
-// Both fill whole groups of kLanes blocks, so `out` needs room for that many more.
+// Both fill whole strides of blocks, so `out` needs room for kStride more.
 CODEC_INLINE void fill_pad(const State& state, uint64_t first, size_t blocks, uint16_t* out) {
   const Lanes lanes(state);
-  for (size_t block = 0; block < blocks; block += kLanes) {
-    Words x[kBlockWords];
+  for (size_t block = 0; block < blocks; block += kStride) {
+    Words x[kGroups][kBlockWords];
     chacha<kPadRounds>(lanes, first + block, x);
-    store_blocks(x, out + 2 * kBlockWords * block);
+    for (size_t g = 0; g < kGroups; ++g) {
+      store_blocks(x[g], out + 2 * kBlockWords * (block + g * kLanes));
+    }
   }
 }
 
 CODEC_INLINE void fill_noise(const State& state, uint64_t first, size_t blocks, float* out) {
   const Lanes lanes(state);
-  for (size_t block = 0; block < blocks; block += kLanes) {
-    Words x[kBlockWords];
+  for (size_t block = 0; block < blocks; block += kStride) {
+    Words x[kGroups][kBlockWords];
     chacha<kNoiseRounds>(lanes, first + block, x);
-    for (size_t w = 0; w < kBlockWords; w += 2) box_muller(x[w], x[w + 1]);
-    store_blocks(x, out + kBlockWords * block);
+    for (size_t g = 0; g < kGroups; ++g) {
+      for (size_t w = 0; w < kBlockWords; w += 2) box_muller(x[g][w], x[g][w + 1]);
+      store_blocks(x[g], out + kBlockWords * (block + g * kLanes));
+    }
   }
 }
 
