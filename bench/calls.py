@@ -102,7 +102,7 @@ def start_up() -> None:
         "assert (decode_sample(m.data, p, 7) == m.sample).all()",
     )
     runs = [partial(subprocess.run, [sys.executable, "-c", code], check=True) for code in programs]
-    base, imported, used = best_times(*runs, repeats=7)
+    base, imported, used = best_times(*runs, repeats=15)
     show("import codec against import numpy", imported / base, "x", f"{imported:.2f} s", at_most=5)
     show("the same with a first encode and decode", used / base, "x", f"{used:.2f} s", at_most=12)
 
