@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from codec.distributions.rows import Records
+from codec.rcc.tables import Tables
 from codec.shared.jit import Floats, Ints, jit
 from codec.shared.philox import candidate_uniform
 
@@ -21,7 +22,7 @@ _SLACK = 1e-9  # The final score is summed in another order.
 
 @jit
 def _guide(totals: Floats, cells: int) -> Ints:
-    """The class at the start of each of so many equal cells of the uniform."""
+    """`pick_class` at the start of each of so many equal cells, in one pass for them all."""
     guide, chosen = np.empty(cells, np.int64), 0
     for cell in range(cells):
         while totals[chosen] <= cell / cells * totals[-1]:
@@ -32,7 +33,7 @@ def _guide(totals: Floats, cells: int) -> Ints:
 
 @jit
 def _sift_block(
-    state: Any, records: Records, class_data: Floats, tables: Any, indices: Ints, leads: Floats
+    state: Any, records: Records, class_data: Floats, tables: Tables, indices: Ints, leads: Floats
 ) -> Ints:
     """The places of the contenders whose lead lasts. Their leads move to the front of `leads`."""
     count, key, step, cells = len(indices), state.key, state.step, tables.entries.shape[1]
@@ -70,7 +71,7 @@ def sift_classes(
     states: Records,
     records: Records,
     class_data: Floats,
-    tables: Any,
+    tables: Tables,
     contenders: Ints,
     bounds: Floats,
 ) -> None:

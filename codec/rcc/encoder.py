@@ -74,10 +74,8 @@ def _size_equal_blocks(rows: Rows, width: int, settings: Settings) -> Sizes:
 
     def size_share(share: int, shares: int) -> Sizes:
         start, stop = share * count // shares, (share + 1) * count // shares
-        records, bounds = (
-            rows.records[start * width : stop * width],
-            np.arange(stop - start + 1) * width,
-        )
+        records = rows.records[start * width : stop * width]
+        bounds = np.arange(stop - start + 1) * width
         lines = profile(records, rows.class_data, settings.tolerance)
         sizes = size_blocks(records, lines, bounds, goal_of(settings, bounded=False))
         if settings.method == "pfr":
@@ -144,6 +142,7 @@ class Group:
         if len(singles) == 0:
             return
         self._biases[singles] = biases[fit]
+        # If every message is one block, nothing else reads the pair's rows, so they need no copy.
         records = rows.records if fit.all() else rows.records.reshape(-1, size)[fit].ravel()
         records["position"] %= size
         self._single_races = Races(

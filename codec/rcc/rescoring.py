@@ -21,7 +21,7 @@ from codec.rcc.noise import (
     sorted_bonus,
     unsorted_bonus,
 )
-from codec.rcc.tables import noise_cell_bonus
+from codec.rcc.tables import Tables, noise_cell_bonus
 from codec.shared.jit import Floats, Ints, jit
 from codec.shared.philox import candidate_uniform, flat_candidate_uniforms, top_byte
 from codec.shared.quantiles import NORMAL, normal_quantile, normal_quantiles
@@ -129,7 +129,7 @@ def rescore(
     marks: Floats,
     records: Records,
     class_data: Floats,
-    tables: Any,
+    tables: Tables,
     contenders: Ints,
     share: int,
     shares: int,

@@ -177,10 +177,10 @@ def _build(
         rarity, depth = math.log(limits[block] / MISS_PROBABILITY), depths[block]
         entries = np.empty((width + extra, cells), np.uint8)
         shifts, lows = np.empty(width + extra, np.uint8), np.empty(width + extra)
-        # Hard tables serve one coordinate, or windows. A wider block is likelier to need soft ones.
+        # Hard tables serve one coordinate, windows, and a short search whose maxima drift little.
         short = limits[block] < _FEWEST_TO_RETRY
-        resolved = short and width <= _WIDEST_HARD and members[0].classes <= _FEW_CLASSES
-        hard = width == 1 or members[0].parts > 1 or resolved
+        drifts_little = width <= _WIDEST_HARD and members[0].classes <= _FEW_CLASSES
+        hard = width == 1 or members[0].parts > 1 or (short and drifts_little)
         trials = 1 if hard or short else len(_SHARPNESSES)
         best, trial, coarsening = math.inf, 0, 1.0
         while trial < trials and best > _FEW_CONTENDERS:

@@ -31,6 +31,17 @@ def test_a_stacked_batch_has_the_bytes_of_a_loop(method):
     assert np.array_equal(decoded, [m.sample for m in batch])
 
 
+@pytest.mark.parametrize("method", ["auto", "pfr"])
+def test_a_batch_large_enough_for_threads_has_the_bytes_of_a_loop(method):
+    rng = np.random.default_rng(0)
+    loc, scale = rng.normal(0, 0.1, (127, 100)), rng.choice([0.9, 1.0], (127, 1))
+    batch = codec.encode_batch(
+        codec.Normal(loc, scale), PRIOR, range(127), method=method, threads=3
+    )
+    targets = enumerate(map(codec.Normal, loc, scale))
+    assert_same(batch, [codec.encode_sample(q, PRIOR, i, method=method) for i, q in targets])
+
+
 @settings(max_examples=15)
 @given(st.lists(st.tuples(pairs(), seeds), max_size=5))
 def test_a_list_of_any_families_has_the_bytes_of_a_loop(cases):
