@@ -16,8 +16,11 @@ from codec.shared.jit import Floats, Ints, jit
 from codec.shared.philox import candidate_uniform
 
 _GUIDES_PER_CLASS = 16  # So few of a guide's cells hold two classes that its branch is predicted.
-_FEWEST_CONTENDERS = 8
-_SLACK = 1e-9  # The final score is summed in another order.
+
+
+@jit
+def is_worth_sifting(classes: int, contenders: int) -> bool:
+    return classes > 0 and contenders >= max(8, classes // _GUIDES_PER_CLASS)
 
 
 @jit
@@ -32,7 +35,7 @@ def _guide(totals: Floats, cells: int) -> Ints:
 
 
 @jit
-def _sift_block(
+def sift_classes(
     state: Any, records: Records, class_data: Floats, tables: Tables, indices: Ints, leads: Floats
 ) -> Ints:
     """The places of the contenders whose lead lasts. Their leads move to the front of `leads`."""
@@ -64,37 +67,3 @@ def _sift_block(
         if count == 0:
             break
     return places[:count]
-
-
-@jit
-def sift_classes(
-    states: Records,
-    records: Records,
-    class_data: Floats,
-    tables: Tables,
-    contenders: Ints,
-    bounds: Floats,
-) -> None:
-    """Lower `bounds`, the most that each contender can score. NaN marks one that is out."""
-    ends = np.zeros(len(states) + 1, np.int64)
-    for i in range(len(contenders)):
-        ends[contenders[i, 0] + 1] += not math.isnan(bounds[i])
-    ends = np.cumsum(ends)
-    starts, by_block = ends.copy(), np.empty(ends[-1], np.int64)
-    for i in range(len(contenders)):
-        if not math.isnan(bounds[i]):
-            by_block[ends[contenders[i, 0]]] = i
-            ends[contenders[i, 0]] += 1
-    for block in range(len(states)):
-        state, own = states[block], by_block[starts[block] : ends[block]]
-        classes, target = records[state.first].classes, max(state.best, state.floor)
-        few = len(own) < max(_FEWEST_CONTENDERS, classes // _GUIDES_PER_CLASS)
-        if few or classes == 0 or target == -math.inf:
-            continue
-        indices, leads = np.empty(len(own), np.int64), np.empty(len(own))
-        for place, i in enumerate(own):
-            indices[place], leads[place] = contenders[i, 1], bounds[i] - target + _SLACK
-            bounds[i] = math.nan
-        lasting = _sift_block(state, records, class_data, tables, indices, leads)
-        for rank, place in enumerate(lasting):
-            bounds[own[place]] = target + leads[rank]

@@ -1,7 +1,6 @@
 """Scores in float64 the candidates that a scan lets through, and keeps each block's best."""
 
 import math
-from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from codec.distributions.rows import (
     class_log_ratio,
     continuous_log_ratio,
 )
-from codec.rcc.class_sift import sift_classes
+from codec.rcc.class_sift import is_worth_sifting, sift_classes
 from codec.rcc.noise import (
     MRC,
     REJECTION,
@@ -21,17 +20,16 @@ from codec.rcc.noise import (
     sorted_bonus,
     unsorted_bonus,
 )
+from codec.rcc.normal_sift import block_bounds, coordinate_bound, has_hard_bound
 from codec.rcc.tables import Tables, noise_cell_bonus
-from codec.shared.jit import Floats, Ints, jit
-from codec.shared.philox import candidate_uniform, flat_candidate_uniforms, top_byte
-from codec.shared.quantiles import NORMAL, normal_quantile, normal_quantiles
+from codec.shared.jit import Floats, Ints, inlined, jit
+from codec.shared.philox import flat_candidate_uniforms, top_byte
+from codec.shared.quantiles import NORMAL, normal_quantiles
 
 State = Any  # A block's record, as `search` keeps it.
 _CHUNK = 256  # Coordinates scored together: enough for vector loops, and few are scored in vain.
-# The middle and half-width of each top byte's cell of a standard normal, but for the outer two.
-_EDGES = np.array([NormalDist().inv_cdf(min(max(byte, 1), 255) / 256) for byte in range(257)])
-_MIDDLES, _RADII = (_EDGES[1:] + _EDGES[:-1]) / 2, np.diff(_EDGES) / 2 + 1e-9
-_WIDEST_SIFT = 512  # A wider block adds up so many cells' slack that a sift stops little.
+_FEWEST_FOR_TABLES = 128  # Contenders among normals that repay a table for each row.
+_SLACK = 1e-9  # The final score is summed in another order.
 
 
 @jit
@@ -57,27 +55,72 @@ def _counters(
 def _sift(
     states: Records, records: Records, contenders: Ints, chunk: Ints, bonuses: Floats
 ) -> Ints:
-    """Drop contenders among normals by a hard bound, which needs low bits only in the tails."""
+    """Drop contenders among normals by a hard bound. Those of many blocks go together."""
     keys, positions, indices = _counters(states, records, contenders, chunk)
     step, tops = states[0].step, np.empty(len(keys), np.int64)
     for at in range(len(keys)):
         tops[at] = top_byte(keys[at], step, positions[at], indices[at])
     at = kept = 0
     for i in chunk:
-        state, bound = states[contenders[i, 0]], bonuses[i] + 1e-9
+        state, bound = states[contenders[i, 0]], bonuses[i] + _SLACK
         for number in range(state.first, state.first + state.width):
-            row, top = records[np.uint64(number)], np.uint64(tops[at])
-            z, radius = _MIDDLES[top], _RADII[top]
-            if radius < 1e-8:
-                u = candidate_uniform(keys[at], step, positions[at], indices[at])
-                z = normal_quantile(u, 1.0 - u)
-            x = (z - row.mean) / row.scale
-            slope = abs(z - x / row.scale)
-            bound += row.offset + 0.5 * (z * z - x * x) + radius * (slope + 0.5 * radius)
+            row = records[np.uint64(number)]
+            bound += coordinate_bound(row, tops[at], keys[at], step, indices[at])
             at += 1
         if bound >= max(state.best, state.floor):
             chunk[kept], kept = i, kept + 1
     return chunk[:kept]
+
+
+@inlined
+def _could_win(rule: int, state: State, index: int, bound: float) -> bool:
+    late = rule == REJECTION and state.best >= 0 and index >= state.winner
+    return bool(bound >= max(state.best, state.floor) and not late)
+
+
+@jit
+def _sift_blocks(
+    rule: int,
+    states: Records,
+    records: Records,
+    class_data: Floats,
+    tables: Tables,
+    contenders: Ints,
+    bonuses: Floats,
+    bounds: Floats,
+) -> None:
+    """Lower `bounds`, the most that each contender can score, in the blocks that have many.
+
+    NaN marks a contender that is out.
+    """
+    ends = np.zeros(len(states) + 1, np.int64)
+    for i in range(len(contenders)):
+        if _could_win(rule, states[contenders[i, 0]], contenders[i, 1], bounds[i]):
+            ends[contenders[i, 0] + 1] += 1
+        else:
+            bounds[i] = math.nan
+    ends = np.cumsum(ends)
+    starts, by_block = ends.copy(), np.empty(ends[-1], np.int64)
+    indices = np.empty(ends[-1], np.int64)
+    for i in range(len(contenders)):
+        if not math.isnan(bounds[i]):
+            at = ends[contenders[i, 0]]
+            by_block[at], indices[at], ends[contenders[i, 0]] = i, contenders[i, 1], at + 1
+    for block in range(len(states)):
+        state, start, stop = states[block], starts[block], ends[block]
+        target = max(state.best, state.floor)
+        # Rejection stops at the first that passes, so it would not have looked at most.
+        if stop - start >= _FEWEST_FOR_TABLES and has_hard_bound(state) and rule != REJECTION:
+            totals = block_bounds(state, records, indices[start:stop])
+            for place, i in enumerate(by_block[start:stop]):
+                bounds[i] = min(bounds[i], totals[place] + bonuses[i] + _SLACK)
+        elif is_worth_sifting(records[state.first].classes, stop - start) and target > -math.inf:
+            own, leads = by_block[start:stop], np.empty(stop - start)
+            for place, i in enumerate(own):
+                leads[place], bounds[i] = bounds[i] - target + _SLACK, math.nan
+            lasting = sift_classes(state, records, class_data, tables, indices[start:stop], leads)
+            for rank, place in enumerate(lasting):
+                bounds[own[place]] = target + leads[rank]
 
 
 @jit
@@ -123,6 +166,17 @@ def _offer(
 
 
 @jit
+def _leaders(blocks: int, contenders: Ints, bounds: Floats) -> Ints:
+    """Each block's most promising contender, or -1."""
+    leaders = np.full(blocks, -1)
+    for i in range(len(contenders)):
+        block = contenders[i, 0]
+        if not math.isnan(bounds[i]) and (leaders[block] < 0 or bounds[i] > bounds[leaders[block]]):
+            leaders[block] = i
+    return leaders
+
+
+@jit
 def rescore(
     rule: int,
     states: Records,
@@ -153,31 +207,25 @@ def rescore(
             bounds[i] -= noise_cell_bonus(rule, int(u * cells), cells, state.limit, state.peak)
             bonuses[i] = unsorted_bonus(rule, u, state.limit, state.peak)
         bounds[i] += bonuses[i]
-    if len(class_data):
-        sift_classes(states, records, class_data, tables, contenders, bounds)
-
-    queue = np.full(len(states) + count, -1)
-    for i in range(count):
-        if not math.isnan(bounds[i]):
-            block, queue[len(states) + i] = contenders[i, 0], i
-            if queue[block] < 0 or bounds[i] > bounds[queue[block]]:
-                queue[block] = i
 
     chunk, waiting, size, sifting = np.empty(_CHUNK, np.int64), 0, 0, True
-    for place, i in enumerate(queue):
-        if i >= 0:
-            state = states[contenders[i, 0]]
-            late = rule == REJECTION and state.best >= 0 and contenders[i, 1] >= state.winner
-            if bounds[i] >= max(state.best, state.floor) and not late:
+    # A first leader spares the sift much work, and the sift's closer bounds name a better one.
+    for turn in range(3):
+        if turn == 1:
+            _sift_blocks(rule, states, records, class_data, tables, contenders, bonuses, bounds)
+        queue = _leaders(len(states), contenders, bounds) if turn < 2 else np.arange(count)
+        for place, i in enumerate(queue):
+            if i >= 0 and _could_win(rule, states[contenders[i, 0]], contenders[i, 1], bounds[i]):
+                state = states[contenders[i, 0]]
                 chunk[waiting], waiting, size = i, waiting + 1, size + state.width
-                sifting &= state.gaussian == 1 and state.width <= _WIDEST_SIFT
+                sifting &= has_hard_bound(state)
                 bounds[i] = math.nan  # So that a leader is not scored twice.
-        if waiting and (size >= _CHUNK or place in (len(states) - 1, len(queue) - 1)):
-            left = chunk[:waiting]
-            left = _sift(states, records, contenders, left, bonuses) if sifting else left
-            if len(left):
-                totals = _log_ratios(states, records, class_data, contenders, left)
-                for j in range(len(left)):
-                    block, index = contenders[left[j], 0], contenders[left[j], 1]
-                    _offer(rule, states[block], marks[block], index, totals[j], bonuses[left[j]])
-            waiting, size, sifting = 0, 0, True
+            if waiting and (size >= _CHUNK or place == len(queue) - 1):
+                left = chunk[:waiting]
+                left = _sift(states, records, contenders, left, bonuses) if sifting else left
+                if len(left):
+                    totals = _log_ratios(states, records, class_data, contenders, left)
+                    for rank, j in enumerate(left):
+                        block, index = contenders[j, 0], contenders[j, 1]
+                        _offer(rule, states[block], marks[block], index, totals[rank], bonuses[j])
+                waiting, size, sifting = 0, 0, True

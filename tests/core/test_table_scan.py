@@ -9,6 +9,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.stats import norm
 
 import codec
 from codec import _native
@@ -18,6 +19,7 @@ from codec.distributions.pair import Pair
 from codec.distributions.rows import candidate_value, continuous_log_ratio
 from codec.kernels.table_scan import TableScan
 from codec.rcc import search
+from codec.rcc.normal_sift import block_bounds
 from codec.shared.philox import Source, candidate_uniforms
 from tests.core.cases import PAIRS, PRIOR, PRIORS, SEARCHES, pairs, seeds, target
 
@@ -84,6 +86,19 @@ def test_a_cells_score_bounds_its_candidates(q_family, p_family, cells):
 
 def log_ratios(row, uniforms):
     return np.array([continuous_log_ratio(row, candidate_value(row, u)) for u in uniforms])
+
+
+@pytest.mark.parametrize("scale", [0.3, 1.0, 2.0])
+def test_a_hard_bound_lies_just_above_a_candidates_log_ratio(scale):
+    loc, indices = np.array([0.4, -1.0, 0.0]), 2**40 + np.arange(4000)
+    records = Pair(to_law(codec.Normal(loc, scale), "q"), to_law(PRIOR, "p")).rows.records
+    state = np.zeros(1, search._STATE)[0]
+    state["key"], state["step"], state["width"] = -5, 3, len(loc)
+    z = norm.ppf(candidate_uniforms(-5, 3, np.arange(3), indices[:, None]))
+    slack = block_bounds(state, records, indices) - (
+        norm.logpdf(z, loc, scale) - norm.logpdf(z)
+    ).sum(1)
+    assert slack.min() > -1e-9 and np.median(slack) < 0.02 / min(scale, 1) ** 2
 
 
 @settings(max_examples=150)
