@@ -44,7 +44,16 @@ class BitWriter {
   }
 
   void write_bytes(const std::string& bytes) {
-    for (const uint8_t byte : bytes) write(byte, 8);
+    const size_t first = bytes_.size();
+    const int used = size_ % 8;
+    bytes_ += bytes;
+    size_ += 8 * int64_t(bytes.size());
+    if (used == 0) return;
+    for (size_t at = first; at < bytes_.size(); ++at) {
+      const uint8_t byte = bytes_[at];
+      bytes_[at - 1] |= char(byte >> used);
+      bytes_[at] = char(byte << (8 - used));
+    }
   }
 
   // By value, so that a writer may be appended to itself.

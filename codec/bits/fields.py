@@ -51,9 +51,11 @@ class Field:
         return cls(shape, tuple(varying), 0, entries, entries[entry_of])
 
     def coarsened(self, octaves: int) -> "Field":
+        if octaves == 0:
+            return self
         grid = self.grid + octaves
         entries, values = self.entries >> octaves, self.values >> grid << grid
-        return Field(self.shape, self.varying, grid, entries, values) if octaves else self
+        return Field(self.shape, self.varying, grid, entries, values)
 
     def bits(self) -> float:
         low = int(self.entries.min())

@@ -24,6 +24,7 @@ _MAX_SPREAD = 1024
 _MAX_SHIFT = 56
 _FINEST, _COARSEST = -16, 20  # Quarter octaves of step / spread that have tables of their own.
 _BINS = 8
+_CONTEXTS = (_COARSEST - _FINEST + 1) * _BINS
 _ESCAPE_BITS = 32.0  # The escape symbol and the start of its code.
 
 
@@ -93,26 +94,33 @@ def fit_bulk(means: Floats, noise: Floats, steps: Floats) -> tuple[Bulk, float]:
 
 
 @jit
-def _contexts(steps: Floats, offsets: Floats, mean: float, scale: float) -> tuple[Ints, Ints, Ints]:
-    """For each coordinate: its table, how many low bits go raw, and the cell counted from."""
-    contexts = np.empty(len(steps), np.int64)
-    shifts = np.zeros(len(steps), np.int64)
-    origins = np.zeros(len(steps), np.int64)
+def _arrange(steps: Floats, offsets: Floats, mean: float, scale: float, out: Ints) -> Ints:
+    """How many symbols each table codes.
+
+    The lines of `out` get each coordinate's place, in order of table and then of coordinate, how
+    many low bits go raw, and the cell counted from.
+    """
+    contexts, shifts, origins, counts = out[0], out[1], out[2], np.zeros(_CONTEXTS, np.int64)
     for i in range(len(steps)):
         centre = mean / steps[i] - offsets[i]
-        part = _BINS // 2
-        if abs(centre) < MAX_CELL:
-            origins[i] = math.floor(centre)
-            part = min(int((centre - np.floor(centre)) * _BINS), _BINS - 1)
+        near, whole = abs(centre) < MAX_CELL, np.floor(centre)
+        origins[i] = whole if near else 0.0
+        part = int(min((centre - whole) * _BINS, _BINS - 1.0) if near else _BINS / 2)
         mantissa, exponent = split_float(steps[i] / scale)
-        level = 4 * exponent
+        level, shift = 4 * exponent, 0
         for quarter in (1.189207115002721, 1.4142135623730951, 1.681792830507429):
             level += mantissa >= quarter
         if level < _FINEST:
-            shifts[i] = min((_FINEST - level + 3) // 4, _MAX_SHIFT)
-            level, part = max(level + 4 * shifts[i], _FINEST), 0
-        contexts[i] = (min(level, _COARSEST) - _FINEST) * _BINS + part
-    return contexts, shifts, origins
+            shift = min((_FINEST - level + 3) >> 2, _MAX_SHIFT)
+            level, part = max(level + 4 * shift, _FINEST), 0
+        contexts[i], shifts[i] = (min(level, _COARSEST) - _FINEST) * _BINS + part, shift
+    for i in range(len(steps)):  # Apart, so that the loop above is vectorised.
+        counts[contexts[i]] += 1
+    places, vacant = contexts, np.cumsum(counts) - counts
+    for i in range(len(steps)):
+        context = contexts[i]
+        places[i], vacant[context] = vacant[context], vacant[context] + 1
+    return counts
 
 
 @cache
@@ -125,41 +133,45 @@ def _table(context: int) -> tuple[int, Model]:
     return radius, Model.from_cuts(np.append(cuts, 1.0) * (1 - 256 / TOTAL))
 
 
-def _by_context(contexts: Ints) -> Iterator[tuple[Ints, int, Model]]:
-    # Stable, so that a table's symbols keep the order of their coordinates.
-    order = np.argsort(contexts.astype(np.uint16), kind="stable")
-    counts = np.bincount(contexts)
+def _by_context(counts: Ints, arranged: Ints) -> Iterator[tuple[Ints, int, Model]]:
+    """Each table's own stretch of `arranged`, as a view, with the table."""
     start = 0
     for context in np.flatnonzero(counts).tolist():
-        yield order[start : start + counts[context]], *_table(context)
+        yield arranged[start : start + counts[context]], *_table(context)
         start += counts[context]
 
 
 def write_cells(writer: Writer, cells: Ints, steps: Floats, offsets: Floats, bulk: Bulk) -> None:
     bulk.write(writer)
-    contexts, shifts, origins = _contexts(steps, offsets, bulk.mean, bulk.scale)
-    tops = (cells - origins) >> shifts
-    for members, radius, model in _by_context(contexts):
-        symbols = tops[members] + radius
-        escaped = (symbols < 0) | (symbols > 2 * radius)
-        for top in (symbols[escaped] - radius).tolist():
+    places, shifts, origins = lines = np.empty((3, len(steps)), np.int64)
+    counts = _arrange(steps, offsets, bulk.mean, bulk.scale, lines)
+    # In place, since fresh memory for a large message costs more than the arithmetic.
+    distances, arranged = np.subtract(cells, origins, out=origins), np.empty_like(places)
+    shifted = np.flatnonzero(shifts)
+    low_bits = distances[shifted] % np.left_shift(1, shifts[shifted])
+    distances >>= shifts
+    arranged[places] = distances
+    for tops, radius, model in _by_context(counts, arranged):
+        escaped = np.abs(tops) > radius
+        for top in tops[escaped].tolist():
             writer.raw.write(top < 0, 1)
             writer.raw.write_golomb(abs(top) - radius - 1, 2)
-        symbols[escaped] = 2 * radius + 1
-        writer.write_symbols(symbols, model)
-    writer.raw.write_array(cells - origins - (tops << shifts), shifts)
+        tops[escaped] = radius + 1
+        writer.write_symbols(tops + radius, model)
+    writer.raw.write_array(low_bits, shifts[shifted])
 
 
 def read_cells(reader: Reader, steps: Floats, offsets: Floats) -> tuple[Bulk, Ints]:
     bulk = Bulk.read(reader)
-    contexts, shifts, origins = _contexts(steps, offsets, bulk.mean, bulk.scale)
-    tops = np.empty(len(steps), np.int64)
-    for members, radius, model in _by_context(contexts):
-        values = reader.read_symbols(len(members), model) - radius
+    places, shifts, origins = lines = np.empty((3, len(steps)), np.int64)
+    counts = _arrange(steps, offsets, bulk.mean, bulk.scale, lines)
+    arranged = np.empty_like(places)
+    for values, radius, model in _by_context(counts, arranged):
+        values[:] = reader.read_symbols(len(values), model) - radius
         for escaped in np.flatnonzero(values > radius):
             sign = -1 if reader.raw.read(1) else 1
             values[escaped] = sign * (radius + 1 + reader.read_bounded(2 * MAX_CELL, "a cell", 2))
-        tops[members] = values
+    tops = arranged[places]
     if (np.abs(tops) > 2 * MAX_CELL >> shifts).any():
         raise DecodeError("a cell is out of range")
     return bulk, origins + (tops << shifts) + reader.raw.read_array(shifts)

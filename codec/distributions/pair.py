@@ -83,9 +83,12 @@ class Pair:
         """KL(q||p) of each coordinate, in nats."""
         if not self.gaussian:
             return divergences(*self.rows)
-        excess = self.scale - 1
-        spread = np.maximum(excess - np.log(self.scale), 0) + 0.5 * excess**2
-        return np.asarray(spread + 0.5 * self.mean**2)
+        # In place, since fresh memory for a large message costs more than the arithmetic.
+        excess, total = self.scale - 1, np.log(self.scale)
+        np.maximum(np.subtract(excess, total, out=total), 0, out=total)
+        for term in (excess, self.mean):
+            total += np.multiply(np.square(term, out=excess), 0.5, out=excess)
+        return np.asarray(total)
 
     @cached_property
     def rows(self) -> Rows:

@@ -30,43 +30,50 @@ _FARTHEST_POINT = 2.0**42
 _CHUNK = 1024  # Temporary arrays of this length stay in the cache.
 
 
+# NumPy allocates these functions' results: it asks for huge pages, which numba does not.
 @jit
-def _level_scales(levels: Ints) -> Floats:
-    scales = np.empty(len(levels))
-    for i in range(len(levels)):
-        repeated = i > 0 and levels[i] == levels[i - 1]
-        scales[i] = scales[i - 1] if repeated else exp(levels[i] * LN2 / _LEVELS_PER_OCTAVE)
+def _level_scales(levels: Ints, scales: Floats) -> Floats:
+    i = 0
+    while i < len(levels):
+        level = levels[i]
+        scale = exp(level * LN2 / _LEVELS_PER_OCTAVE)
+        while i < len(levels) and levels[i] == level:
+            scales[i], i = scale, i + 1
     return scales
 
 
 @jit
-def _lattices(key: int, step: int, positions: Ints, scales: Floats) -> tuple[Floats, Floats]:
-    """Each coordinate's step and dither."""
-    steps, dithers = np.empty(len(positions)), np.empty(len(positions))
+def _fill_lattices(key: int, step: int, positions: Ints, scales: Floats, out: Floats) -> None:
     for start in range(0, len(positions), _CHUNK):
         chunk = slice(start, start + _CHUNK)
         u, v = uniform_pairs(key, step, DITHER, positions[chunk], 0)
         offsets = uniform_pairs(key, step, DITHER, positions[chunk], 1)[0]
         normals, own_scales = normal_quantiles(u), scales[chunk]
-        own_steps, own_dithers = steps[chunk], dithers[chunk]
+        steps, dithers = out[0][chunk], out[1][chunk]
         for i in range(len(u)):
             square = max(normals[i] * normals[i] - 2.0 * log(v[i]), _SMALLEST_SQUARE)
-            own_steps[i], own_dithers[i] = 2.0 * own_scales[i] * math.sqrt(square), offsets[i]
-    return steps, dithers
+            steps[i], dithers[i] = 2.0 * own_scales[i] * math.sqrt(square), offsets[i]
 
 
 @jit
-def _cells(
-    source: Source, positions: Ints, means: Floats, noise: Floats, steps: Floats, dithers: Floats
-) -> Ints:
-    cells = np.empty(len(positions), np.int64)
+def _fill_cells(
+    source: Source, positions: Ints, means: Floats, noise: Floats, lattices: Floats, out: Ints
+) -> None:
     for start in range(0, len(positions), _CHUNK):
-        own = positions[start : start + _CHUNK]
-        normals = normal_quantiles(uniform_pairs(source.key, source.step, TARGET_NOISE, own, 0)[0])
-        for i in range(start, start + len(own)):
-            point = means[i] + noise[i] * normals[i - start]
-            cells[i] = math.floor(point / steps[i] - dithers[i] + 0.5)
-    return cells
+        chunk = slice(start, start + _CHUNK)
+        u = uniform_pairs(source.key, source.step, TARGET_NOISE, positions[chunk], 0)[0]
+        normals, own_means, own_noise = normal_quantiles(u), means[chunk], noise[chunk]
+        steps, dithers, cells = lattices[0][chunk], lattices[1][chunk], out[chunk]
+        for i in range(len(u)):
+            point = own_means[i] + own_noise[i] * normals[i]
+            cells[i] = np.floor(point / steps[i] - dithers[i] + 0.5)
+
+
+def _lattices(source: Source, positions: Ints, scales: Floats) -> Floats:
+    """Each coordinate's step and dither, in two lines."""
+    lattices = np.empty((2, len(positions)))
+    _fill_lattices(*source, positions, scales, lattices)
+    return lattices
 
 
 @dataclass(frozen=True)
@@ -87,7 +94,8 @@ class DitherPart:
     def read(cls, reader: Reader, context: Context, positions: Ints) -> "DitherPart":
         levels = Field.read(reader, context.shape, positions, _LEVELS, "a dither's scale")
         reader.charge("scales")
-        steps, dithers = _lattices(*context.source, positions, _level_scales(levels.values))
+        scales = _level_scales(levels.values, np.empty(len(positions)))
+        steps, dithers = _lattices(context.source, positions, scales)
         bulk, cells = read_cells(reader, steps, dithers)
         reader.charge("cells")
         return cls(positions, levels, bulk, steps, dithers, cells)
@@ -100,19 +108,27 @@ class DitherPlan(ExactPlan):
     def __init__(self, pair: Pair, positions: Ints, source: Source) -> None:
         self.positions, self._source = positions, source
         self._means, scales = pair.mean[positions], pair.scale[positions]
-        # A scale on the grid stays there, though its logarithm may be a few ulps short.
-        levels = np.floor(np.log2(scales) * _LEVELS_PER_OCTAVE + 1e-11).astype(np.int64)
-        room = _FARTHEST_POINT / (np.abs(self._means / scales).max() + 9)
+        # One array serves in turn, since fresh memory costs more than this arithmetic.
+        work = np.divide(self._means, scales)
+        room = _FARTHEST_POINT / (max(work.max(), -work.min()) + 9)
+        np.log2(scales, out=work)
+        work *= _LEVELS_PER_OCTAVE
+        work += 1e-11  # A scale on the grid stays there, though its logarithm be a few ulps short.
+        levels = np.floor(work, out=work).astype(np.int64)
         deepest_drop = math.log2(room) * _LEVELS_PER_OCTAVE - 1
         self._levels = cheapest_field_below(
             levels, pair.shape, positions, 1 / _LEVELS_PER_OCTAVE, deepest_drop
         )
-        self._scales = _level_scales(self._levels.values)
-        self._noise = np.sqrt(np.maximum((scales - self._scales) * (scales + self._scales), 0))
-        self._bulk, cell_bits = fit_bulk(self._means, self._noise, _TYPICAL_STEP * self._scales)
+        self._scales = _level_scales(self._levels.values, np.empty_like(scales))
+        np.subtract(scales, self._scales, out=work)
+        work *= np.add(scales, self._scales, out=scales)
+        self._noise = np.sqrt(np.maximum(work, 0, out=work), out=work)
+        steps = np.multiply(self._scales, _TYPICAL_STEP, out=scales)
+        self._bulk, cell_bits = fit_bulk(self._means, self._noise, steps)
         self.bits = self._levels.bits() + cell_bits
 
     def finish(self, winners: Ints) -> DitherPart:
-        steps, dithers = _lattices(*self._source, self.positions, self._scales)
-        cells = _cells(self._source, self.positions, self._means, self._noise, steps, dithers)
+        steps, dithers = lattices = _lattices(self._source, self.positions, self._scales)
+        cells = np.empty(len(steps), np.int64)
+        _fill_cells(self._source, self.positions, self._means, self._noise, lattices, cells)
         return DitherPart(self.positions, self._levels, self._bulk, steps, dithers, cells)

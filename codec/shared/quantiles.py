@@ -66,16 +66,22 @@ def normal_quantile(u: float, complement: float) -> float:
 
 @jit
 def normal_quantiles(u: Floats) -> Floats:
-    """The very bits of `normal_quantile(u, 1 - u)`, from a loop without branches."""
-    values, far = np.empty(len(u)), 0
+    """The very bits of `normal_quantile(u, 1 - u)`, from loops without branches."""
+    values, outer = np.empty(len(u)), np.empty(len(u), np.uint64)
+    for i in range(len(u)):
+        values[i] = math.copysign(_central_size(0.5 - min(u[i], 1.0 - u[i])), u[i] - 0.5)
+    tails, count = np.empty(len(u)), np.uint64(0)
     for i in range(len(u)):
         tail = min(u[i], 1.0 - u[i])
-        inner = _central_size(0.5 - tail)
-        outer = _rational(_NEAR_TAIL, math.sqrt(-log(tail)) - 1.6)
-        values[i] = math.copysign(inner if 0.5 - tail <= 0.425 else outer, u[i] - 0.5)
-        far += tail < _FAR_TAIL_BOUND
-    for i in range(len(u) if far else 0):
-        values[i] = normal_quantile(u[i], 1.0 - u[i])
+        tails[count], outer[count] = tail, i
+        count += np.uint64(0.5 - tail > 0.425)
+    for k in range(count):
+        tails[k] = _rational(_NEAR_TAIL, math.sqrt(-log(tails[k])) - 1.6)
+    for k in range(count):
+        own = u[outer[k]]
+        far = min(own, 1.0 - own) < _FAR_TAIL_BOUND
+        size = normal_quantile(own, 1.0 - own) if far else tails[k]
+        values[outer[k]] = math.copysign(size, own - 0.5)
     return values
 
 
