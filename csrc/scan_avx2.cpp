@@ -19,13 +19,19 @@ struct Avx2 {
   template <int CELLS>
   using Sums = ByteSums<Avx2, CELLS>;
 
-  // A shuffle reaches 16 entries, so a tree of blends on the bits above picks among shuffles.
+  static CODEC_INLINE __m256i sixteen(const uint8_t* table) {
+    return _mm256_broadcastsi128_si256(_mm_loadu_si128(reinterpret_cast<const __m128i*>(table)));
+  }
+
+  // A shuffle reaches 16 entries, and gives zero where an index's top bit is set. So two reach 32
+  // without a blend, which is slow on Intel's cores. A tree of blends on the bits above does the rest.
   template <int CELLS, int BIT = 7, int SIZE = CELLS>
   static CODEC_INLINE U16 lookup(const uint8_t* table, U64 bytes) {
-    if constexpr (SIZE == 16) {
-      const __m128i entries = _mm_loadu_si128(reinterpret_cast<const __m128i*>(table));
-      const U16 nibbles = (U16(bytes) >> (CELLS == 64 ? 2 : 0)) & 0x0F0F;
-      return U16(_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(entries), __m256i(nibbles)));
+    if constexpr (SIZE == 32) {
+      const U16 indices = (U16(bytes) >> (CELLS == 64 ? 2 : 0)) & 0x1F1F;
+      const __m256i upper = sixteen(table + 16), change = sixteen(table) ^ upper;
+      return U16(_mm256_shuffle_epi8(upper, __m256i(indices)) ^
+                 _mm256_shuffle_epi8(change, __m256i(indices + 0x7070)));
     } else {
       return U16(_mm256_blendv_epi8(
           __m256i(lookup<CELLS, BIT - 1, SIZE / 2>(table, bytes)),
