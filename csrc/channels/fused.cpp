@@ -25,7 +25,8 @@ constexpr float kMiddle = 32767.5f;
 constexpr float kPowerFloor = 1e-12f;
 constexpr float kRounder = 0x1.8p23f;  // adding it rounds to an integer, kept in the low bits
 constexpr size_t kChunkSymbols = 2048;  // a chunk's pad and noise stay in the L1 cache
-constexpr size_t kSymbolsPerThread = 1 << 16;
+// Enough work to repay a thread's start. Receiving draws no noise and is mostly a copy.
+constexpr size_t kSymbolsPerThread = 1 << 17, kReceivedPerThread = 1 << 20;
 
 size_t ceil_div(size_t a, size_t b) { return (a + b - 1) / b; }
 
@@ -169,9 +170,9 @@ CODEC_CLONES void receive_rows(const float* y, float* x, Layout layout, size_t b
 
 // Threads are started and joined per call, because a pool would not survive a fork.
 template <typename Work>
-void share_rows(Layout layout, size_t threads, Work work) {
+void share_rows(Layout layout, size_t threads, size_t per_thread, Work work) {
   if (layout.rows == 0 || layout.width == 0) return;
-  threads = std::max<size_t>(1, std::min(threads, layout.rows * layout.width / kSymbolsPerThread));
+  threads = std::max<size_t>(1, std::min(threads, layout.rows * layout.width / per_thread));
   const size_t share = ceil_div(layout.rows, threads);
   std::vector<std::future<void>> others;
   for (size_t begin = share; begin < layout.rows; begin += share) {
@@ -186,7 +187,7 @@ void share_rows(Layout layout, size_t threads, Work work) {
 void transmit(const float* x, float* y, Layout layout, bool normalise,
               const std::optional<State>& pad, const std::optional<State>& noise, float noise_std,
               size_t threads) {
-  share_rows(layout, threads, [&](size_t begin, size_t end) {
+  share_rows(layout, threads, kSymbolsPerThread, [&](size_t begin, size_t end) {
     transmit_rows(x, y, layout, begin, end, normalise, pad ? &*pad : nullptr,
                   noise ? &*noise : nullptr, noise_std);
   });
@@ -194,13 +195,13 @@ void transmit(const float* x, float* y, Layout layout, bool normalise,
 
 void transmit_backward(const float* x, const float* grad_y, float* grad_x, Layout layout,
                        bool normalise, bool padded, size_t threads) {
-  share_rows(layout, threads, [&](size_t begin, size_t end) {
+  share_rows(layout, threads, kSymbolsPerThread, [&](size_t begin, size_t end) {
     backward_rows(x, grad_y, grad_x, layout, begin, end, normalise, padded);
   });
 }
 
 void receive(const float* y, float* x, Layout layout, const State& pad, size_t threads) {
-  share_rows(layout, threads,
+  share_rows(layout, threads, kReceivedPerThread,
              [&](size_t begin, size_t end) { receive_rows(y, x, layout, begin, end, pad); });
 }
 

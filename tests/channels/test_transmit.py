@@ -135,7 +135,7 @@ def test_noise_is_standard_normal_and_independent():
 
 
 def test_threads_and_strides_do_not_change_the_result():
-    x = randn(70, 3001).T
+    x = randn(700, 3001).T  # Enough for `receive` to start a thread.
     options = {"private": 19, "pad": PAD, "noise": Noise(5.0)}
     before = torch.get_num_threads()
     try:
