@@ -9,11 +9,12 @@ BUILD_INPUTS := pyproject.toml setup.py $(wildcard csrc/*.* csrc/*/*.*)
 demo: .venv-demo/installed
 	.venv-demo/bin/python examples/photo.py $(PHOTO)
 
+# Each core has a worker, so threads of torch would only wait on each other.
 test: .venv/installed
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
-	.venv/bin/python -m pytest -n auto --dist loadfile
+	OMP_NUM_THREADS=1 .venv/bin/python -m pytest -n auto --dist loadfile
 
 bench: .venv/installed
 	.venv/bin/python -m bench

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-from pybind11.setup_helpers import Pybind11Extension
+from pybind11.setup_helpers import ParallelCompile, Pybind11Extension
 from setuptools import find_namespace_packages, setup
 
 
@@ -16,6 +16,7 @@ def extension(name: str, folder: str) -> Pybind11Extension:
     )
 
 
+ParallelCompile().install()
 setup(
     packages=sorted({*find_namespace_packages(include=["codec", "codec.*"]), "codec.kernels"}),
     package_dir={"codec": "codec", "codec.kernels": "kernels"},
