@@ -1,5 +1,7 @@
 """Each attack must break careless decoys, or its failing against ours would say nothing."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 
@@ -79,8 +81,9 @@ def test_intervals():
 
 
 def test_an_audit_finds_the_leaks_of_a_small_model(tmp_path):
-    dataset = pattern_dataset(400, 16)
-    model = sharing.train(dataset, tmp_path / "model", SMALL, QUICK)
+    # A shorter code leaks so little to the network that rounding would decide the outcome.
+    dataset = pattern_dataset(800, 16)
+    model = sharing.train(dataset, tmp_path / "model", replace(SMALL, length=128), QUICK)
     found = sharing.audit(model, dataset, files=5)
     assert found.chance == 40
     assert found.support["trained network"].low > 45
