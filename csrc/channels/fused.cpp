@@ -26,7 +26,7 @@ constexpr float kPowerFloor = 1e-12f;
 constexpr float kRounder = 0x1.8p23f;  // adding it rounds to an integer, kept in the low bits
 constexpr size_t kChunkSymbols = 2048;  // a chunk's pad and noise stay in the L1 cache
 // Enough work to repay a thread's start. Receiving draws no noise and is mostly a copy.
-constexpr size_t kSymbolsPerThread = 1 << 17, kReceivedPerThread = 1 << 20;
+constexpr size_t kSymbolsPerThread = 1 << 17, kReceivedPerThread = 1 << 19;
 
 size_t ceil_div(size_t a, size_t b) { return (a + b - 1) / b; }
 
