@@ -68,7 +68,8 @@ def scan(data):
 def channels(data):
     """Rows of any shape, with the input's bytes as their first floats."""
     rng = np.random.default_rng(list(data))
-    shape = rng.choice([0, 1, 3, 9, 70]), rng.choice([0, 1, 7, 16, 33, 255, 2048, 2049])
+    # The largest shapes start a second thread.
+    shape = rng.choice([0, 1, 3, 9, 70, 521]), rng.choice([0, 1, 7, 16, 33, 255, 2048, 2049])
     x, secret = rng.standard_normal(shape, np.float32), rng.integers(shape[1] + 1)
     odd = np.frombuffer(data, np.float32, min(len(data) // 4, x[:1].size))
     x.flat[: len(odd)] = odd
