@@ -58,10 +58,9 @@ class BitWriter {
 
   // By value, so that a writer may be appended to itself.
   void extend(BitWriter other) {
-    for (int64_t at = 0; at < other.size_; at += 8) {
-      const int64_t count = std::min<int64_t>(8, other.size_ - at);
-      write(uint8_t(other.bytes_[at / 8]) >> (8 - count), count);
-    }
+    const int64_t rest = other.size_ % 8;
+    write_bytes(other.bytes_.substr(0, other.size_ / 8));
+    if (rest) write(uint8_t(other.bytes_.back()) >> (8 - rest), rest);
   }
 
   int64_t size() const { return size_; }

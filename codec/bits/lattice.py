@@ -94,12 +94,7 @@ def fit_bulk(means: Floats, noise: Floats, steps: Floats) -> tuple[Bulk, float]:
 
 
 @jit
-def _arrange(steps: Floats, offsets: Floats, mean: float, scale: float, out: Ints) -> Ints:
-    """How many symbols each table codes.
-
-    The lines of `out` get each coordinate's place, in order of table and then of coordinate, how
-    many low bits go raw, and the cell counted from.
-    """
+def _fill_arrangement(steps: Floats, offsets: Floats, mean: float, scale: float, out: Ints) -> Ints:
     contexts, shifts, origins, counts = out[0], out[1], out[2], np.zeros(_CONTEXTS, np.int64)
     for i in range(len(steps)):
         centre = mean / steps[i] - offsets[i]
@@ -123,6 +118,17 @@ def _arrange(steps: Floats, offsets: Floats, mean: float, scale: float, out: Int
     return counts
 
 
+def _arrange(steps: Floats, offsets: Floats, bulk: Bulk) -> tuple[Ints, Ints, Ints, Ints]:
+    """How many symbols each table codes, and three arrays with an entry for each coordinate.
+
+    They hold its symbol's place, in order of table and then of coordinate, how many low bits go
+    raw, and the cell counted from.
+    """
+    out = np.empty((3, len(steps)), np.int64)  # NumPy asks for huge pages, and numba does not.
+    counts = _fill_arrangement(steps, offsets, bulk.mean, bulk.scale, out)
+    return counts, out[0], out[1], out[2]
+
+
 @cache
 def _table(context: int) -> tuple[int, Model]:
     """A radius, and the model of the cells from -radius to radius followed by the escape."""
@@ -143,8 +149,7 @@ def _by_context(counts: Ints, arranged: Ints) -> Iterator[tuple[Ints, int, Model
 
 def write_cells(writer: Writer, cells: Ints, steps: Floats, offsets: Floats, bulk: Bulk) -> None:
     bulk.write(writer)
-    places, shifts, origins = lines = np.empty((3, len(steps)), np.int64)
-    counts = _arrange(steps, offsets, bulk.mean, bulk.scale, lines)
+    counts, places, shifts, origins = _arrange(steps, offsets, bulk)
     # In place, since fresh memory for a large message costs more than the arithmetic.
     distances, arranged = np.subtract(cells, origins, out=origins), np.empty_like(places)
     shifted = np.flatnonzero(shifts)
@@ -163,8 +168,7 @@ def write_cells(writer: Writer, cells: Ints, steps: Floats, offsets: Floats, bul
 
 def read_cells(reader: Reader, steps: Floats, offsets: Floats) -> tuple[Bulk, Ints]:
     bulk = Bulk.read(reader)
-    places, shifts, origins = lines = np.empty((3, len(steps)), np.int64)
-    counts = _arrange(steps, offsets, bulk.mean, bulk.scale, lines)
+    counts, places, shifts, origins = _arrange(steps, offsets, bulk)
     arranged = np.empty_like(places)
     for values, radius, model in _by_context(counts, arranged):
         values[:] = reader.read_symbols(len(values), model) - radius

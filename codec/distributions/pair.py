@@ -86,8 +86,8 @@ class Pair:
         # In place, since fresh memory for a large message costs more than the arithmetic.
         excess, total = self.scale - 1, np.log(self.scale)
         np.maximum(np.subtract(excess, total, out=total), 0, out=total)
-        for term in (excess, self.mean):
-            total += np.multiply(np.square(term, out=excess), 0.5, out=excess)
+        total += 0.5 * excess**2
+        total += 0.5 * self.mean**2
         return np.asarray(total)
 
     @cached_property

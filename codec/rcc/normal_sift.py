@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from codec.distributions.rows import Records
+from codec.distributions.rows import Records, Row
 from codec.shared.jit import Floats, Ints, inlined, jit
 from codec.shared.philox import candidate_uniform, top_byte
 from codec.shared.quantiles import normal_quantile
@@ -37,7 +37,7 @@ def _bound_near(z: float, radius: float, mean: float, inverse_scale: float) -> f
 
 
 @inlined
-def coordinate_bound(row: Any, top: int, key: int, step: int, index: int) -> float:
+def coordinate_bound(row: Row, top: int, key: int, step: int, index: int) -> float:
     z, radius = _MIDDLES[np.uint64(top)], _RADII[np.uint64(top)]
     if _is_tail(top):
         u = candidate_uniform(key, step, row.position, index)

@@ -177,6 +177,37 @@ def _leaders(blocks: int, contenders: Ints, bounds: Floats) -> Ints:
 
 
 @jit
+def _score_in_turn(
+    rule: int,
+    states: Records,
+    marks: Floats,
+    records: Records,
+    class_data: Floats,
+    contenders: Ints,
+    bonuses: Floats,
+    bounds: Floats,
+    queue: Ints,
+) -> None:
+    """Score the contenders in `queue` that could still win, a chunk at a time."""
+    chunk, waiting, size, sifting = np.empty(_CHUNK, np.int64), 0, 0, True
+    for place, i in enumerate(queue):
+        if i >= 0 and _could_win(rule, states[contenders[i, 0]], contenders[i, 1], bounds[i]):
+            state = states[contenders[i, 0]]
+            chunk[waiting], waiting, size = i, waiting + 1, size + state.width
+            sifting &= has_hard_bound(state)
+            bounds[i] = math.nan  # So that a leader is not scored twice.
+        if waiting and (size >= _CHUNK or place == len(queue) - 1):
+            left = chunk[:waiting]
+            left = _sift(states, records, contenders, left, bonuses) if sifting else left
+            if len(left):
+                totals = _log_ratios(states, records, class_data, contenders, left)
+                for rank, j in enumerate(left):
+                    block, index = contenders[j, 0], contenders[j, 1]
+                    _offer(rule, states[block], marks[block], index, totals[rank], bonuses[j])
+            waiting, size, sifting = 0, 0, True
+
+
+@jit
 def rescore(
     rule: int,
     states: Records,
@@ -208,24 +239,9 @@ def rescore(
             bonuses[i] = unsorted_bonus(rule, u, state.limit, state.peak)
         bounds[i] += bonuses[i]
 
-    chunk, waiting, size, sifting = np.empty(_CHUNK, np.int64), 0, 0, True
     # A first leader spares the sift much work, and the sift's closer bounds name a better one.
-    for turn in range(3):
-        if turn == 1:
-            _sift_blocks(rule, states, records, class_data, tables, contenders, bonuses, bounds)
-        queue = _leaders(len(states), contenders, bounds) if turn < 2 else np.arange(count)
-        for place, i in enumerate(queue):
-            if i >= 0 and _could_win(rule, states[contenders[i, 0]], contenders[i, 1], bounds[i]):
-                state = states[contenders[i, 0]]
-                chunk[waiting], waiting, size = i, waiting + 1, size + state.width
-                sifting &= has_hard_bound(state)
-                bounds[i] = math.nan  # So that a leader is not scored twice.
-            if waiting and (size >= _CHUNK or place == len(queue) - 1):
-                left = chunk[:waiting]
-                left = _sift(states, records, contenders, left, bonuses) if sifting else left
-                if len(left):
-                    totals = _log_ratios(states, records, class_data, contenders, left)
-                    for rank, j in enumerate(left):
-                        block, index = contenders[j, 0], contenders[j, 1]
-                        _offer(rule, states[block], marks[block], index, totals[rank], bonuses[j])
-                waiting, size, sifting = 0, 0, True
+    launch = (rule, states, marks, records, class_data, contenders, bonuses, bounds)
+    _score_in_turn(*launch, _leaders(len(states), contenders, bounds))
+    _sift_blocks(rule, states, records, class_data, tables, contenders, bonuses, bounds)
+    _score_in_turn(*launch, _leaders(len(states), contenders, bounds))
+    _score_in_turn(*launch, np.arange(count))
