@@ -76,26 +76,37 @@ def decoding() -> None:
     show("decoding 16,384 against standard_normal", own / base, "x", detail, at_most=50)
 
 
-def batch() -> None:
-    means = np.random.default_rng(0).standard_normal((10_000, 16))
+def batch(count: int, tolerance: float | None, **target: float) -> None:
+    means = np.random.default_rng(0).standard_normal((count, 16))
     means *= np.sqrt(8 * np.log(2)) / np.linalg.norm(means, axis=1, keepdims=True)
     seeds, results = range(len(means)), {}
 
     def together() -> None:
-        results["batch"] = codec.encode_batch(
-            codec.Normal(means, 1.0), PRIOR, seeds, tolerance=0.01
-        )
+        q = codec.Normal(means, 1.0)
+        results["batch"] = codec.encode_batch(q, PRIOR, seeds, tolerance=tolerance)
 
     def loop() -> None:
         results["loop"] = [
-            codec.encode_sample(codec.Normal(means[s], 1.0), PRIOR, s, tolerance=0.01)
+            codec.encode_sample(codec.Normal(means[s], 1.0), PRIOR, s, tolerance=tolerance)
             for s in seeds
         ]
 
     fast, slow = best_times(together, loop, repeats=4)
     require([m.data for m in results["batch"]] == [m.data for m in results["loop"]], "the batch")
     detail = f"{fast:.2f} against {slow:.2f} s"
-    show("10,000 messages: batch against a loop", slow / fast, "x", detail, at_least=10)
+    name = f"{count:,} messages, {tolerance=}: batch against a loop"
+    show(name, slow / fast, "x", detail, **target)
+    data = [message.data for message in results["batch"]]
+    batched, singly, unchecked = best_times(
+        partial(codec.decode_batch, data, PRIOR, seeds),
+        lambda: [codec.decode_sample(data[s], PRIOR, s) for s in seeds],
+        lambda: [codec.decode_sample(data[s], PRIOR, s, check_prior=False) for s in seeds],
+        repeats=2,
+    )
+    detail = f"{batched:.2f} against {singly:.2f} s; {unchecked:.2f} with check_prior=False"
+    show(
+        f"  decoding them, of {np.mean([*map(len, data)]):.1f} bytes", singly / batched, "x", detail
+    )
 
 
 def start_up() -> None:
@@ -140,7 +151,8 @@ def main() -> None:
     split("4,096 VAE-like", vae_like(0), "auto")
     dither()
     decoding()
-    batch()
+    batch(10_000, 0.01, at_least=10)
+    batch(2_000, None)
     start_up()
     scaling()
 

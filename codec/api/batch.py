@@ -3,25 +3,27 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, repeat
 from typing import Any
 
 from codec.api.message import Message, message_of, open_checked, read_message
 from codec.api.stacks import Priors, Targets, require_count
 from codec.dicts.encoder import Sent
 from codec.dicts.leaves import Laws
-from codec.dicts.messages import payload_of, sealed
+from codec.dicts.messages import marks_of, payload_of, sealed
 from codec.distributions.families import LogRatio
 from codec.distributions.law import Law
 from codec.distributions.mappings import OneHot
 from codec.errors import ArgumentError, DecodeError, naming
 from codec.rcc.draft import Coded, Request
 from codec.rcc.encoder import checked_settings, encode_all
+from codec.rcc.few_blocks import Outcome
 from codec.rcc.planning.plans import Workers
 from codec.rcc.settings import DEFAULT_EFFORT, Progress, Settings
 from codec.shared.philox import Source
 from codec.util.checks import checked_context, checked_flag, checked_seeds
 from codec.util.threads import thread_count
+from codec.util.types import Shape
 
 
 def encode_batch(
@@ -99,12 +101,13 @@ def _stacked_request(targets: Targets, priors: Priors, sources: list[Source]) ->
 
 
 def _payloads(coded: Sequence[Coded]) -> Iterator[bytes]:
-    """A round gives one list of parts to all messages with the same payload."""
-    written: dict[int, bytes] = {}
+    """For messages of one p. Those with the same outcome share the work of writing it."""
+    written: dict[tuple[Shape, Outcome], bytes] = {}
     for own in coded:
-        if (identity := id(own.parts or own)) not in written:
-            written[identity] = payload_of(own)
-        yield written[identity]
+        key = own.shape, own.outcome
+        if not own.outcome or key not in written:
+            written[key] = payload_of(own)
+        yield written[key]
 
 
 class _Batch:
@@ -171,6 +174,11 @@ class _Batch:
         return [Message(own, *done.results(p)) for own, done in zip(data, sent, strict=True)]
 
 
+def _usual_marks(shared: Laws | None, seeds: list[int]) -> Iterator[bytes | None]:
+    """A message that has its usual mark needs no check of its own for the prior."""
+    return marks_of(shared, seeds) if shared and not shared.has_discrete else repeat(None)
+
+
 def decode_batch(
     data: Iterable[bytes],
     p: Any,
@@ -194,12 +202,15 @@ def decode_batch(
     priors = Priors(p, len(seeds), batched_prior)
     if (doubt := priors.doubt()) and not checksum:  # Or else the checksum tells, by p's shape.
         raise ArgumentError(doubt)
-    for number, (own, seed) in enumerate(zip(messages, seeds, strict=True)):
+    check_prior = checked_flag(check_prior, "check_prior")
+    marks = _usual_marks(priors.shared, seeds) if checksum and check_prior else repeat(None)
+    for number, (own, seed, mark) in enumerate(zip(messages, seeds, marks, strict=False)):
         with naming(number):
             try:
                 message = open_checked(own, priors[number], seed, checksum, max_elements, context)
             except DecodeError as error:
                 raise DecodeError(f"{error}. {doubt}" if doubt else error) from None
-            samples.append(message.p.wrap(read_message(message, workers, check_prior)))
+            sample = read_message(message, workers, check_prior and message.mark != mark)
+            samples.append(message.p.wrap(sample))
         settings.report((number + 1) / len(seeds))
     return samples

@@ -128,7 +128,7 @@ def open_checked(
 
 
 def read_message(message: OpenMessage, workers: Workers, check_prior: bool) -> Samples:
-    discrete = any(law.discrete for law in message.p.leaves.values())
+    discrete = message.p.has_discrete
     if checked_flag(check_prior, "check_prior") and not discrete:
         message.require_prior({})  # Before the long work, since no sample enters it.
     samples = read_samples(message.bodies(workers))

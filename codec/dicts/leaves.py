@@ -47,6 +47,10 @@ class Laws:
         return () not in self.leaves
 
     @cached_property
+    def has_discrete(self) -> bool:
+        return any(law.discrete for law in self.leaves.values())
+
+    @cached_property
     def descriptions(self) -> dict[Path, bytes]:
         """What a check covers of each leaf."""
         return {

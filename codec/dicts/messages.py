@@ -18,6 +18,8 @@ from codec.rcc.planning.plans import Workers
 from codec.rcc.prior_check import MARK_BYTES, PriorCheck, another_prior, other_classes
 from codec.shared.philox import Source
 
+_MARKS_AT_ONCE = 2**10
+
 
 def opening(writer: Writer) -> Callable[[Layout], None]:
     """What writes a message's layout. A dict needs none, since its version tells."""
@@ -66,6 +68,13 @@ def sealed(
     return [own + _check_of(own, p, seed, context) for own, seed in zip(marked, seeds, strict=True)]
 
 
+def marks_of(p: Laws, seeds: Sequence[int]) -> Iterator[bytes]:
+    """What senders with exactly this continuous p wrote, found many at a time."""
+    for start in range(0, len(seeds), _MARKS_AT_ONCE):
+        check = _prior_check(p, [], seeds[start : start + _MARKS_AT_ONCE])
+        yield from check.marks(check.digests)
+
+
 class OpenMessage:
     """A message that has passed its check for damage."""
 
@@ -73,12 +82,12 @@ class OpenMessage:
         self, data: bytes, p: Laws, seed: int, checksum: bool, limit: int | None, context: bytes
     ) -> None:
         version = require_kind(data, DICT if p.is_dict else ONE)
-        self.p, self._seed, self._mark, payload = p, seed, b"", data
+        self.p, self._seed, self.mark, payload = p, seed, b"", data
         if checksum:
             if not (payload := data[: -version.check_bytes]):
                 raise DecodeError(f"{len(data)} bytes are too few for a message")
             end = len(payload) + (0 if version.legacy else MARK_BYTES)
-            self._mark = data[len(payload) : end]
+            self.mark = data[len(payload) : end]
             self._require_intact(data[:end], data[end:], context)
         self.reader = Reader(payload, VERSION_BITS, version.lean, version)
         self.reader.budget = p.budget(limit, len(data))
@@ -99,7 +108,7 @@ class OpenMessage:
 
     def require_prior(self, samples: Samples) -> None:
         """`samples` need hold only the discrete leaves'."""
-        if self._mark:
+        if self.mark:
             check = _prior_check(self.p, [samples], [self._seed])
-            if not check.accepts(self._mark, check.digests[0]):
+            if not check.accepts(self.mark, check.digests[0]):
                 raise other_classes() if check.has_classes else another_prior()

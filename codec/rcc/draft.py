@@ -12,12 +12,12 @@ from codec.errors import naming
 from codec.format.labels import label_bits
 from codec.format.payload import Writer
 from codec.rcc.body import Layout, layout_bits, standard_sample, write_parts
+from codec.rcc.few_blocks import Outcome, plan_few_blocks
 from codec.rcc.methods.table import plans_for
 from codec.rcc.pieces import write_payloads
 from codec.rcc.planning.plans import Bias, Context, Job, Part, Plan, Workers
 from codec.rcc.search.races import Races
 from codec.rcc.settings import Progress, Settings, within
-from codec.rcc.single_blocks import SingleBlocks
 from codec.rcc.tasks import run_tasks
 from codec.shared.elementary import LN2
 from codec.shared.philox import Source
@@ -38,6 +38,7 @@ class Coded(NamedTuple):
     bias: Bias
     pieces: Sequence[bytes] = ()  # In place of parts, for a large sample.
     piece_octaves: int = 0
+    outcome: Outcome = ()  # If it has one, that and the layout settle the payload.
 
     @property
     def layout(self) -> Layout:
@@ -77,9 +78,10 @@ class Draft:
         size = math.prod(self._shape)
         whole_size = place.whole_size if place and not stacked else size
         self._kl = pair.divergences.reshape(len(sources), size).sum(axis=1)
-        self._singles = SingleBlocks(pair, self._kl, sources, settings, whole_size)
+        self._alike = list(plan_few_blocks(pair, self._kl, sources, settings, whole_size))
         self._plans: dict[int, list[Plan]] = {}
-        for message in sorted(set(range(len(sources))).difference(self._singles.messages.tolist())):
+        planned = (alike.messages.tolist() for alike in self._alike)
+        for message in sorted(set(range(len(sources))).difference(*planned)):
             own = Pair(q.select(message), request.prior_of(message)) if stacked else pair
             with naming(None if first_number is None else first_number + message):
                 job = Job(own, sources[message], settings, whole_size)
@@ -89,12 +91,12 @@ class Draft:
 
     def races(self) -> list[Races]:
         planned = [plan.races for plans in self._plans.values() for plan in plans]
-        return [races for races in (self._singles.races, *planned) if races is not None]
+        return [alike.races for alike in self._alike] + [own for own in planned if own is not None]
 
     def expected_bits(self) -> float:
-        """Of the first message's layout and body, if the layout gives no shape."""
-        if (races := self._singles.races) is not None:
-            return layout_bits(1) + self._singles.expected_bits(races)
+        """Of the one message's layout and body, if the layout gives no shape."""
+        if self._alike:
+            return layout_bits(1) + self._alike[0].expected_bits()
         plans = self._plans[0]
         members = [plan.positions for plan in plans]
         labels = label_bits(members, self._shape) if len(plans) > 1 else 0.0
@@ -106,20 +108,15 @@ class Draft:
         standard = np.empty((len(sources), *shape))
         parts: list[Sequence[Part]] = [()] * len(sources)
         biases = [Bias()] * len(sources)
-        singles = self._singles
-        if (races := singles.races) is not None:
-            indices, together = next(winners), (len(races), *shape)
-            u = singles.uniforms(races, indices)
-            own_p = self._request.prior_of(singles.messages)
+        outcomes: list[Outcome] = [()] * len(sources)
+        for alike in self._alike:
+            indices, together = next(winners), (len(alike.messages), *shape)
+            u, own_p = alike.uniforms(indices), self._request.prior_of(alike.messages)
             values = own_p.quantiles(u, 1 - u, together, np.arange(len(u)))
-            standard[singles.messages] = values.reshape(together)
-            found = (
-                singles.messages.tolist(),
-                singles.parts(races, indices),
-                singles.biases.tolist(),
-            )
+            standard[alike.messages] = values.reshape(together)
+            found = alike.messages.tolist(), alike.parts(indices), alike.biases()
             for message, own, bias in zip(*found, strict=True):
-                parts[message], biases[message] = own, Bias(bias, bias)
+                (outcomes[message], parts[message]), biases[message] = own, bias
 
         won = {
             message: [_NO_WINNERS if plan.races is None else next(winners) for plan in plans]
@@ -144,6 +141,6 @@ class Draft:
         self._pair.require(np.isfinite(flat), flat, "the sample", f"must fit p's {samples.dtype}")
         figures = zip(parts, (self._kl / LN2).tolist(), biases, strict=True)
         return [
-            Coded(p, shape, own, samples[message, ...], kl_bits, bias)
+            Coded(p, shape, own, samples[message, ...], kl_bits, bias, outcome=outcomes[message])
             for message, (own, kl_bits, bias) in enumerate(figures)
         ]

@@ -44,6 +44,31 @@ def test_a_batch_large_enough_for_threads_has_the_bytes_of_a_loop(method):
     assert_same(batch, [codec.encode_sample(q, PRIOR, i, method=method) for i, q in targets])
 
 
+def test_messages_of_one_block_of_two_halves_and_of_more_share_a_batch():
+    rng = np.random.default_rng(0)
+    loc = rng.normal(size=(40, 15)) * np.linspace(0.1, 0.9, 40)[:, None]
+    batch = codec.encode_batch(codec.Normal(loc, 1.0), PRIOR, range(40), effort=4)
+    targets = enumerate(codec.Normal(own, 1.0) for own in loc)
+    assert_same(batch, [codec.encode_sample(q, PRIOR, i, effort=4) for i, q in targets])
+    decoded = codec.decode_batch([m.data for m in batch], PRIOR, range(40))
+    assert np.array_equal(decoded, [m.sample for m in batch])
+    reports = [codec.inspect_message(m.data, PRIOR, i) for i, m in enumerate(batch)]
+    assert {1, 2} < {part.blocks for report in reports for part in report.parts}
+    assert max(m.total_bias for m in batch) <= 1e-6
+
+
+def test_two_halves_are_samples_of_q():
+    loc = np.array([1.3, -1.1, 0.6, 0.9, -1.2])
+    batch = codec.encode_batch(
+        codec.Normal(np.tile(loc, (3000, 1)), 1), PRIOR, range(3000), effort=4
+    )
+    assert codec.inspect_message(batch[0].data, PRIOR, 0).parts[0].blocks == 2
+    assert batch[0].bias < batch[0].total_bias <= 1e-6
+    errors = np.array([m.sample for m in batch]) - loc
+    assert all(follows(own, stats.norm()) for own in errors.T)
+    assert follows(errors @ loc, stats.norm(0, np.linalg.norm(loc)))
+
+
 @settings(max_examples=15)
 @given(st.lists(st.tuples(pairs(), seeds), max_size=5, unique_by=lambda case: case[1]))
 def test_a_list_of_any_families_has_the_bytes_of_a_loop(cases):

@@ -55,6 +55,17 @@ def test_another_prior_is_named_and_the_check_can_be_waived(send):
     assert readers[0](PRIOR, check_prior=False) == pytest.approx((readers[0](SENT) - 100) / 5)
 
 
+def test_a_batch_is_checked_as_each_of_its_messages_is(monkeypatch):
+    monkeypatch.setattr("codec.dicts.messages._MARKS_AT_ONCE", 7)
+    data = [own.data for own in codec.encode_batch([SENT] * 40, SENT, range(40))]
+    for p in SENT, codec.Normal(100.05, 4.95):
+        assert len(codec.decode_batch(data, p, range(40))) == 40
+    data[30] = codec.encode_sample(PRIOR, PRIOR, 30).data
+    with pytest.raises(codec.DecodeError, match=r"message 30.*another prior"):
+        codec.decode_batch(data, SENT, range(40))
+    assert len(codec.decode_batch(data, SENT, range(40), check_prior=False)) == 40
+
+
 def share_that_passes(p, other, count):
     messages = codec.encode_batch([p] * count, p, range(count), batched_prior=False)
     read = (passes(codec.decode_sample, own.data, other, n) for n, own in enumerate(messages))

@@ -52,11 +52,9 @@ def floor_log2(values: Ints) -> Ints:
     return np.frexp(values)[1].astype(np.int64) - 1
 
 
-def _columns(method: str, blocks: int, as_one: bool) -> list[Ints]:
-    """The blocks whose widths share a column. So few as would not repay its header go singly."""
-    return np.split(
-        np.arange(blocks), 1 if as_one or not has_lone_widths(method == "mrc", blocks) else blocks
-    )
+def _columns(method: str, blocks: int, as_one: bool) -> int:
+    """Those that hold the blocks' widths. So few as would not repay a column's header go singly."""
+    return 1 if as_one or not has_lone_widths(method == "mrc", blocks) else blocks
 
 
 @dataclass(frozen=True)
@@ -86,8 +84,9 @@ class RacePart:
 
     def write(self, writer: Writer) -> None:
         self.blocks.write(writer)
-        for own in _columns(self.method, self.blocks.count, writer.adaptive):
-            write_column(writer, self.widths[own], _WIDTH)
+        columns = _columns(self.method, self.blocks.count, writer.adaptive)
+        for own in self.widths.reshape(columns, -1):
+            write_column(writer, own, _WIDTH)
         leads = 0 if self.method == "mrc" else (1 << self.widths) - 1
         writer.raw.write_array(self.indices - leads, self.widths)
 
@@ -96,7 +95,8 @@ class RacePart:
         blocks = Blocks.read(reader, len(positions))
         reader.charge("plan")
         columns = _columns(method, blocks.count, reader.adaptive or reader.version.legacy)
-        widths = np.concatenate([read_column(reader, len(own), 48, _WIDTH) for own in columns])
+        each = blocks.count // columns
+        widths = np.concatenate([read_column(reader, each, 48, _WIDTH) for _ in range(columns)])
         indices = reader.raw.read_array(widths) + (0 if method == "mrc" else (1 << widths) - 1)
         reader.charge("indices")
         if indices.max() >= MAX_CANDIDATES:
