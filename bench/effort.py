@@ -1,6 +1,7 @@
 """Draws docs/effort.png: bytes against the encoder's time, on one thread, for each effort."""
 
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,28 +11,31 @@ import codec
 from bench.measure import show
 from bench.workloads import PRIOR, channel, faint, vae_like
 
-# The name, the targets, the seeds to average over, and the efforts that differ for them.
+# The name, the method, the targets, the seeds to average over, and the efforts that differ.
 CASES = (
-    ("faint, by the trellis", faint, 64, range(1, 10)),
-    ("16,384 at 10 dB, by the trellis", lambda seed: channel(seed, 2**14, 10), 32, range(5, 10)),
-    ("512 VAE-like, by search", lambda seed: vae_like(seed, 512), 4, range(1, 10)),
+    ("low-rate", "trellis", faint, 64, range(1, 10)),
+    ("16,384 at 10 dB", "trellis", partial(channel, size=2**14, snr_db=10), 32, range(5, 10)),
+    ("2^20 VAE-like", "polar", partial(vae_like, size=2**20), 3, range(1, 9)),
+    ("512 VAE-like", "pfr", partial(vae_like, size=512), 4, range(1, 10)),
 )
 
 
-def measure(make, seeds: int, effort: int) -> tuple[float, float]:
+def measure(method: str, make, seeds: int, effort: int) -> tuple[float, float]:
     seconds, sizes, kl_bits = [], 0, 0.0
     for seed in range(seeds):
         q, start = make(seed), time.perf_counter()
-        message = codec.encode_sample(q, PRIOR, seed, effort=effort, threads=1)
+        message = codec.encode_sample(q, PRIOR, seed, method=method, effort=effort, threads=1)
         seconds.append(time.perf_counter() - start)
         sizes, kl_bits = sizes + len(message.data), kl_bits + message.kl_bits
     return float(np.median(seconds)), 8 * sizes / kl_bits
 
 
 def main() -> None:
-    figure = Figure(figsize=(10, 3.2), layout="constrained")
-    for axes, (name, make, seeds, efforts) in zip(figure.subplots(1, 3), CASES, strict=True):
-        points = [measure(make, seeds, effort) for effort in efforts]
+    figure = Figure(figsize=(9, 6), layout="constrained")
+    for axes, case in zip(figure.subplots(2, 2).flat, CASES, strict=True):
+        workload, method, make, seeds, efforts = case
+        name = f"{workload}, by {method}"
+        points = [measure(method, make, seeds, effort) for effort in efforts]
         axes.semilogx(*np.transpose(points) * [[1e3], [1]], ".-")
         axes.margins(0.1)
         for effort, (seconds, ratio) in zip(efforts, points, strict=True):

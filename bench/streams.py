@@ -130,7 +130,7 @@ class Tee:
 
     def __init__(self, seed: int, long: codec.StreamEncoder) -> None:
         self.encoder, self._long = codec.StreamEncoder(seed, drift=gpt2_text.DRIFT), long
-        self.bare = codec.StreamEncoder(seed)  # With no drift. It draws the same tokens.
+        self.bare = codec.StreamEncoder(seed, drift=0)  # It draws the same tokens.
         self.flush, self.first_logits = self.encoder.flush, []
 
     def encode(self, q: codec.Categorical, p: codec.Categorical) -> codec.Step:
