@@ -8,8 +8,9 @@ namespace codec::polar {
 namespace {
 
 constexpr int kUniformsPerCount = 8;
-constexpr int kLevelShift = 24;  // Each level has so many bits of counts; the candidates are level 0.
-constexpr int kMostDepth = 32;   // Each node on a path down may keep one odd digit more.
+constexpr int kLevelShift =
+    24;  // Each level has so many bits of counts; the candidates are level 0.
+constexpr int kMostDepth = 32;  // Each node on a path down may keep one odd digit more.
 
 template <class T>
 std::unique_ptr<T[]> uncleared(int64_t size) {
@@ -85,14 +86,14 @@ void Levels::code(End& end, const double* biases, double* room) {
 // The first digit is the side. Later ones count from that side's end.
 void Levels::descend() {
   const double width = std::ldexp(1.0, -++done);
-  vectorised([width, first = done == 1, size = chunk.size, cells = cells.get(),
-              digits = digits_.get()] {
-    const uint8_t* __restrict own = digits;
-    if (first)
-      for (int64_t i = 0; i < size; ++i) cells[i] = bit_cast<double>(uint64_t(own[i]) << 63);
-    else
-      for (int64_t i = 0; i < size; ++i) cells[i] += std::copysign(own[i] * width, cells[i]);
-  });
+  vectorised(
+      [width, first = done == 1, size = chunk.size, cells = cells.get(), digits = digits_.get()] {
+        const uint8_t* __restrict own = digits;
+        if (first)
+          for (int64_t i = 0; i < size; ++i) cells[i] = bit_cast<double>(uint64_t(own[i]) << 63);
+        else
+          for (int64_t i = 0; i < size; ++i) cells[i] += std::copysign(own[i] * width, cells[i]);
+      });
 }
 
 void Levels::candidates(double* nearer, double* further) const {
@@ -138,9 +139,9 @@ double Encoder::refine(const double* masses) {
   in_chunks(size, [&](size_t start, size_t count) {
     vectorised([&] {
       double terms[kChunk];
-      const double *__restrict low = under.get() + start, *__restrict high = over.get() + start;
+      const double* __restrict low = under.get() + start, * __restrict high = over.get() + start;
       const double* __restrict given = masses + start;
-      double *__restrict cuts = middles.get() + start, *__restrict biases = biases_.get() + start;
+      double* __restrict cuts = middles.get() + start, * __restrict biases = biases_.get() + start;
       for (size_t i = 0; i < count; ++i) {
         const double cut = least(high[i], most(low[i], given[i]));  // NaN stays.
         const double bias = ((cut - low[i]) - (high[i] - cut)) / (high[i] - low[i]);
@@ -155,7 +156,7 @@ double Encoder::refine(const double* masses) {
   code(end_, biases_.get(), room_.get());
   descend();
   vectorised([&, first = done == 1, half = std::ldexp(0.5, -done)] {
-    double *__restrict low = under.get(), *__restrict high = over.get();
+    double* __restrict low = under.get(), * __restrict high = over.get();
     double* __restrict cuts = middles.get();
     const double* __restrict edges = cells.get();
     const uint8_t* __restrict digits = digits_.get();

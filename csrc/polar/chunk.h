@@ -66,8 +66,8 @@ class Encoder : public Levels {
  public:
   explicit Encoder(Chunk chunk);
 
-  // Halves every cell, given q's mass beyond each of `middles`. Returns the *roughness*: how far the
-  // biases are, in sum, from those of a q/p that is linear within each cell.
+  // Halves every cell, given q's mass beyond each of `middles`. Returns the *roughness*: how far
+  // the biases are, in sum, from those of a q/p that is linear within each cell.
   double refine(const double* masses);
 
   // For each coordinate, the entry of its cell: the lower side's 2^(done - 1) cells from their end,

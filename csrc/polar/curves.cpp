@@ -5,15 +5,11 @@
 #include "normal_tail.h"
 
 namespace codec::polar {
-
-#define CODEC_PATH_SOURCE "../polar/normal_cdf.h"
-#include "../common/each_path.h"
-
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kLeastTail = 1e-300;
-constexpr size_t kWholeVectors = 32;  // A multiple of what any path takes at once.
+constexpr double kFarthestTail = 38;  // Where exp(-x^2 / 2) is 0 by the recipe.
 
 CODEC_INLINE double sign_of(double side) { return std::copysign(1.0, side); }
 
@@ -56,12 +52,20 @@ void truncated_tails(Each<Truncation> cuts, size_t start, const double* sides, s
 
 void normal_cdfs(const double* x, size_t total, double* out) {
   in_chunks(total, [&](size_t start, size_t size) {
-    if (size % kWholeVectors == 0)
-      return CODEC_ON_PATH(normal_cdf_block(x + start, size, out + start));
-    double padded[kChunk] = {};
-    std::copy_n(x + start, size, padded);
-    CODEC_ON_PATH(normal_cdf_block(padded, (size / kWholeVectors + 1) * kWholeVectors, padded));
-    std::copy_n(padded, size, out + start);
+    double own[kChunk], decays[kChunk], ratios[kChunk];
+    vectorised([&, size, given = x + start] {
+      for (size_t i = 0; i < size; ++i) {
+        own[i] = std::copysign(least(std::abs(given[i]), kFarthestTail), given[i]);
+        decays[i] = -0.5 * (own[i] * own[i]);
+      }
+    });
+    exp_each(decays, padded(decays, size), decays), tail_ratios(own, padded(own, size), ratios);
+    vectorised([&, size, masses = out + start] {
+      for (size_t i = 0; i < size; ++i) {
+        const double tail = decays[i] * ratios[i];
+        masses[i] = pick(own[i] < 0, tail, 1 - tail);
+      }
+    });
   });
 }
 

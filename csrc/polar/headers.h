@@ -63,8 +63,8 @@ class Headers {
   Moments moments(End& end, Moments wanted) {
     const double square = std::clamp(wanted.square, 0x1p-64, 1 - 0x1p-32);
     // Beyond these ends the root is weak or sure, whatever the figure.
-    const double odds = std::clamp(recipe_log(square / (1 - square)) / kLn2, -2.0 * octaves_ - 10,
-                                   octaves_ + 5.0);
+    const double odds =
+        std::clamp(recipe_log(square / (1 - square)) / kLn2, -2.0 * octaves_ - 10, octaves_ + 5.0);
     const double sent = send_odds(end, odds);
     trend_ = std::clamp((sent - odds_ + trend_ - 1) / 3, -2.0, 0.0), odds_ = sent;
     const double sent_square = 1 / (1 + recipe_exp(-odds_ * kLn2));

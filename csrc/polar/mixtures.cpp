@@ -19,7 +19,6 @@ namespace {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kLeastTail = 1e-300, kLeastNumber = 1e-305;
 constexpr double kFarthest = 1e30;  // In scales. The normal's rational function overflows beyond.
-constexpr size_t kWholeBlock = 32;  // What `exp_each` takes at once.
 
 // Halley's method triples the digits, so a step this short, in scales, leaves only rounding.
 constexpr double kLastStep = 0x1p-17;
@@ -41,29 +40,6 @@ CODEC_INLINE double log_of_one_plus(double x) {
   const bool halved = x > 0.4142135623730951;
   const double ratio = pick(halved, x - 1, x) / (x + pick(halved, 3, 2));
   return pick(halved, kLn2, 0) + 2 * ratio * polynomial(kLogSeries, ratio * ratio);
-}
-
-// The normal's tail over exp(-y^2 / 2), for a size that is a multiple of kWholeBlock. Each step of
-// Horner's rule waits for the last, so several vectors take every step together.
-void tail_ratios(const double* ys, size_t size, double* out) {
-  constexpr size_t kTogether = 16;
-  vectorised([=] {
-    for (size_t start = 0; start < size; start += kTogether) {
-      double distances[kTogether], above[kTogether], below[kTogether];
-      for (size_t i = 0; i < kTogether; ++i) {
-        distances[i] = std::abs(ys[start + i]);
-        above[i] = kTailAbove[0], below[i] = kTailBelow[0] * distances[i] + kTailBelow[1];
-      }
-#pragma GCC unroll 16
-      for (size_t term = 1; term < std::size(kTailAbove); ++term)
-#pragma GCC unroll 4
-        for (size_t i = 0; i < kTogether; ++i) {
-          above[i] = above[i] * distances[i] + kTailAbove[term];
-          below[i] = below[i] * distances[i] + kTailBelow[term + 1];
-        }
-      for (size_t i = 0; i < kTogether; ++i) out[start + i] = above[i] / below[i];
-    }
-  });
 }
 
 // At -distance. `decay` is exp(exponent_at(distance)) / unit, and so the results are in that unit.
@@ -176,14 +152,7 @@ class Batch {
     return room;
   }
 
-  // Fills the last block with zeros, and gives the size with it.
-  size_t padded(double* values) const {
-    const size_t whole = (size + kWholeBlock - 1) / kWholeBlock * kWholeBlock;
-    std::fill(values + size, values + whole, 0.0);
-    return whole;
-  }
-
-  void exponentiate(double* values) const { exp_each(values, padded(values), values); }
+  void exponentiate(double* values) const { exp_each(values, padded(values, size), values); }
 
   template <Family family>
   void highest_exponents(const double* x, double* __restrict logs) const {
@@ -243,8 +212,9 @@ class Batch {
     double high_ratios[kChunk], low_ratios[kChunk];
     const double *high_factors = units, *low_factors = units;
     if constexpr (family == kNormal) {
-      tail_ratios(highs, padded(highs), high_ratios), high_factors = high_ratios;
-      if constexpr (noisy) tail_ratios(lows, padded(lows), low_ratios), low_factors = low_ratios;
+      tail_ratios(highs, padded(highs, size), high_ratios), high_factors = high_ratios;
+      if constexpr (noisy)
+        tail_ratios(lows, padded(lows, size), low_ratios), low_factors = low_ratios;
     }
     vectorised([&, count] {
       CODEC_ARRAYS_APART
@@ -349,7 +319,8 @@ class Search {
         const Step step(all.masses[own], all.densities[own], all.slopes[own], targets_[i]);
         const double guess = all.x[own] + step.halley;
         const bool within = (lows_[i] < guess) & (guess < highs_[i]);
-        x_[i] = pick(within & (all.sides[own] == signs_[i]), guess, x_[i]), all.sides[own] = signs_[i];
+        x_[i] = pick(within & (all.sides[own] == signs_[i]), guess, x_[i]),
+        all.sides[own] = signs_[i];
       }
     });
   }
