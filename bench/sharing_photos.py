@@ -23,7 +23,8 @@ from bench.sharing import KEY, verdict
 from codec import sharing
 from codec.keys import write_key
 from codec.learn.audit.metrics import psnr_of_error
-from codec.learn.data.images import SUFFIXES, from_pillow, read_image, to_pillow
+from codec.learn.data.images import from_pillow, read_image, to_pillow
+from codec.util.images.formats import SUFFIXES
 
 SPARSITIES = (128, 256, 512)
 SIZES = ((64, 64), (3000, 2000), (4242, 2828), (6000, 4000))

@@ -1,7 +1,7 @@
 """`codec jscc evaluate`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -18,12 +18,6 @@ from codec.cli.jscc_options import (
 from codec.cli.model_options import SEED, networks_option
 from codec.cli.output_files import OUTPUT_FOLDER, Outputs, writes_files
 from codec.util.extras import require
-
-if TYPE_CHECKING:
-    from codec.jscc import PhotoModel
-
-_PHOTO_REPORT = "report.md", "quality.csv", "quality.png"
-_ONE_SIZE_REPORT = "report.md", "snr.csv", "snr.png", "reconstructions.png", "subcodewords.png"
 
 
 @click.command()
@@ -79,34 +73,26 @@ def evaluate(
     The photo model needs no labels. Any other is also attacked, for its private label.
     """
     require("learn", "matplotlib", "sklearn")
-    from codec.jscc import PhotoModel, evaluate, load
+    from codec.jscc import PhotoModel, evaluate, evaluate_photos, load
     from codec.jscc.attribute import report
+    from codec.jscc.photo import report as photo_report
     from codec.learn.training.distributed import default_device
 
     model = load(name, device=default_device(), **networks)
     if isinstance(model, PhotoModel):
         refuse_options(PHOTO_MODEL, "kind", "labels", "label", "official_split", "attackers")
-        with outputs.folder(output, _PHOTO_REPORT) as scratch:
-            lines = [_evaluate_photos(model, data, scratch, options)]
+        given = {option: value for option, value in options.items() if is_given(option)}
+        with outputs.folder(output, photo_report.FILES) as scratch:
+            measured = evaluate_photos(model, data, **given, progress=True)
+            photo_report.write_report(scratch, measured)
+        lines = [photo_report.table(measured)]
     else:
         refuse_options(ONE_SIZE_MODEL, "ratios", "fading")
         del options["ratios"], options["fading"]
-        with outputs.folder(output, _ONE_SIZE_REPORT) as scratch:
+        with outputs.folder(output, report.FILES) as scratch:
             size = model.config.height, model.config.width
             dataset = load_dataset(data, kind, labels, label, size, official_split=official_split)
             evaluation = evaluate(model, dataset, **options, progress=True)
             report.write_report(scratch, model, dataset, evaluation, seed=options["seed"])
         lines = report.summary(model, evaluation)
     click.echo("\n".join([*lines, f"Wrote {output / 'report.md'}"]))
-
-
-def _evaluate_photos(model: "PhotoModel", data: Path, folder: Path, options: dict[str, Any]) -> str:
-    """Write the report to `folder`, and give its table."""
-    from codec.jscc import evaluate_photos
-    from codec.jscc.photo import report
-
-    names = "snrs_db", "ratios", "fading", "sample", "seed"
-    given = {name: options[name] for name in names if is_given(name)}
-    evaluation = evaluate_photos(model, data, **given, progress=True)
-    report.write_report(folder, evaluation)
-    return report.table(evaluation)

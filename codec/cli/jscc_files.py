@@ -69,8 +69,8 @@ def compress(
     is given; or, for a model of one size, --snr or --resize.
     """
     from codec.jscc import PhotoModel, load
-    from codec.jscc.photo.link import as_pixels
     from codec.learn.audit.metrics import psnr
+    from codec.learn.data.images import as_pixels
 
     model = load(name, **networks)
     if isinstance(model, PhotoModel):
@@ -145,8 +145,8 @@ def decompress(
     from codec.jscc import PhotoModel, load
     from codec.jscc.attribute import container
     from codec.jscc.photo import container as photo_container
-    from codec.jscc.photo.link import as_pixels
-    from codec.learn.data.images import check_format
+    from codec.learn.data.images import as_pixels
+    from codec.util.images.formats import check_format
 
     if no_key and key_file is not None:
         raise click.UsageError("--no-key does not go with --key-file")

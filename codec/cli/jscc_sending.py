@@ -67,7 +67,7 @@ def send(
     from codec.jscc.photo.model import SNR_DB
     from codec.keys import generate_key, read_key
     from codec.learn.audit.metrics import psnr
-    from codec.learn.data.images import check_format
+    from codec.util.images.formats import check_format
 
     model, key = load(name, **networks), read_key(key_file) if key_file else generate_key()
     if isinstance(model, PhotoModel):

@@ -77,8 +77,9 @@ def pack(
         )
     from codec.keys import read_key
     from codec.learn.audit.metrics import psnr
-    from codec.learn.data.images import SUFFIXES
+    from codec.learn.data.images import as_pixels
     from codec.sharing import load
+    from codec.util.images.formats import SUFFIXES
 
     model = load(name)
     model.config.decoys(decoy_ratio)
@@ -93,7 +94,7 @@ def pack(
         data = model.share(
             image, key, public=public, owner=owner, decoy_ratio=decoy_ratio, resize=resize
         )
-        quality = psnr(image, model.recover(data, key).mul_(255).round_().byte())
+        quality = psnr(image, as_pixels(model.recover(data, key)))
         if quality < least:
             raise click.ClickException(
                 f"{file} would come back at a PSNR of {quality:.2f} dB, under {least:g}."
@@ -161,8 +162,8 @@ def search(
 
     SOURCES are shared files, or folders of them.
     """
-    from codec.learn.data.images import SUFFIXES
     from codec.sharing import Index, load
+    from codec.util.images.formats import SUFFIXES
 
     model = load(name)
     finder_of = _finders(model, key_file)
@@ -197,7 +198,8 @@ def _read(file: Path) -> bytes:
 
 
 def _render(model: "Model", jobs: Jobs, decode: Callable[[bytes], "Tensor"]) -> None:
-    from codec.learn.data.images import check_format, image_bytes
+    from codec.learn.data.images import image_bytes
+    from codec.util.images.formats import check_format
 
     def convert(file: Path, target: Path) -> bytes:
         data = _read(file)

@@ -6,6 +6,7 @@ from torch import Tensor
 from codec.channels import Pad
 from codec.channels.rows import require_dense
 from codec.errors import ArgumentError
+from codec.learn.data.images import PIXEL_SLACK
 
 
 def as_dense(values: Tensor, name: str, device: torch.device | None = None) -> Tensor:
@@ -32,18 +33,36 @@ def pad_of(key: bytes | None, nonce: bytes | None, first_index: int) -> Pad | No
     return None
 
 
+def checked_images(images: Tensor, *, batched: bool) -> Tensor:
+    """In colour or grey, uint8 or from 0 to 1."""
+    name, batch = ("images", "B, ") if batched else ("image", "")
+    images = as_dense(images, name)
+    if images.ndim != 3 + batched or images.shape[-3] not in (1, 3):
+        shapes = f"[{batch}3, H, W] or [{batch}1, H, W]"
+        raise ArgumentError(f"{name} must be {shapes}, not {describe(images)}")
+    check_pixels(images)
+    return images
+
+
 def check_pixels(images: Tensor) -> None:
+    if images.dtype == torch.uint8 or not images.numel():
+        return
     if not images.is_floating_point():
         raise ArgumentError(f"an image must hold floats or uint8, not {describe(images)}")
     low, high = map(float, images.detach().aminmax())
-    if not (low >= -0.001 and high <= 1.001):
+    if not (low >= -PIXEL_SLACK and high <= 1 + PIXEL_SLACK):
         raise ArgumentError(f"images must lie from 0 to 1, not from {low:g} to {high:g}")
 
 
-def require_finite(symbols: Tensor) -> None:
+def checked_symbols(symbols: Tensor, width: int, device: torch.device) -> Tensor:
+    """As float32."""
+    symbols = as_dense(symbols, "symbols", device)
+    if not symbols.is_floating_point() or symbols.shape[1:] != (width,):
+        raise ArgumentError(f"symbols must be floats [B, {width}], not {describe(symbols)}")
     if not symbols.isfinite().all():
         position = (~symbols.isfinite()).nonzero()[0].tolist()
         raise ArgumentError(f"symbols must be finite, but the one at {position} is not")
+    return symbols.float()
 
 
 def describe(tensor: Tensor) -> str:

@@ -16,9 +16,10 @@ from codec import channels, keys
 from codec.errors import ArgumentError, DecodeError
 from codec.learn.data.images import check_fits, check_size, one_plane_if_grey
 from codec.learn.data.images import resize as stretch
+from codec.learn.training.checkpoints import load_checkpoint
 from codec.learn.training.loading import (
     fill,
-    find_checkpoint,
+    find_model,
     fingerprint,
     reading_settings,
     require_sound,
@@ -266,7 +267,7 @@ def checked_image(image: Image) -> Tensor:
 
 def load(name: StrPath, *, device: torch.device | str = "cpu") -> Model:
     """The shipped model "mnist", or the checkpoint at a path."""
-    checkpoint = find_checkpoint(name, KIND, _SHIPPED)
+    checkpoint = load_checkpoint(find_model(name, _SHIPPED), KIND)
     with reading_settings(name):
         network = outline(Config(**checkpoint.config["model"]))
         recipe = Recipe(**checkpoint.config["recipe"])

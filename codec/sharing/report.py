@@ -1,16 +1,15 @@
 """An audit as a table and a grid of pictures."""
 
-from pathlib import Path
-
 import torch
 from PIL import Image, ImageDraw
 from torch import Tensor
 
 from codec.learn.audit.leakage import Leakage
 from codec.learn.audit.metrics import Accuracy
-from codec.learn.data.images import from_pillow, to_pillow, write_image
+from codec.learn.audit.reports import markdown_table, write_folder
+from codec.learn.data.images import from_pillow, image_bytes, to_pillow
 from codec.sharing.auditing import NEIGHBOURS, Audit
-from codec.util.files import StrPath, atomic_write
+from codec.util.files import StrPath
 
 _LEAST_SIDE = 56
 _CAPTION_HEIGHT = 16
@@ -21,12 +20,11 @@ _Measures = dict[str, dict[str, object]]
 
 def write_report(folder: StrPath, audit: Audit) -> str:
     """Write report.md and grid.png, and return the tables."""
-    root, text = Path(folder), _tables(audit)
-    root.mkdir(parents=True, exist_ok=True)
-    with atomic_write(root / "report.md") as file:
-        file.write(f"{text}\n\n![Originals, the key holder and the attackers](grid.png)\n".encode())
-    write_image(root / "grid.png", picture_grid(audit.pictures))
-    return text
+    tables = _tables(audit)
+    text = f"{tables}\n\n![Originals, the key holder and the attackers](grid.png)\n"
+    grid = image_bytes("grid.png", picture_grid(audit.pictures))
+    write_folder(folder, FILES, (text, grid))
+    return tables
 
 
 def picture_grid(rows: dict[str, Tensor]) -> Tensor:
@@ -89,10 +87,8 @@ def _reading(labels: dict[str, Accuracy], leakage: Leakage) -> _Measures:
 
 
 def _table(measures: _Measures) -> str:
-    lines = ["| measure | of | result (95% interval) |", "| --- | --- | --- |"]
-    for measure, results in measures.items():
-        lines += [f"| {measure} | {name} | {result} |" for name, result in results.items()]
-    return "\n".join(lines)
+    rows = ([measure, *result] for measure, each in measures.items() for result in each.items())
+    return markdown_table(["measure", "of", "result (95% interval)"], rows)
 
 
 def _verdict(leakage: Leakage) -> str:

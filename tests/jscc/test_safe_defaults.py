@@ -168,6 +168,13 @@ def test_weights_that_a_run_will_replace_write_no_file(tmp_path):
         jscc.load(path).compress(photos.parrot(8, 8), KEY)
 
 
+def test_a_run_in_the_working_folder_is_not_the_shipped_models(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "photo.state").write_bytes(b"of an unfinished run")
+    model = jscc.load("photo")
+    assert model.decompress(model.compress(photos.parrot(8, 8), KEY), KEY).shape == (3, 8, 8)
+
+
 @pytest.mark.parametrize("part", ["train", "test"])
 def test_an_audit_of_one_label_is_refused(part):
     images = getattr(thumbnails(), part)

@@ -8,11 +8,11 @@ from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d
 
 from codec.errors import ArgumentError
+from codec.jscc.attribute.from_photo import at_one_size
 from codec.jscc.attribute.model import Model
 from codec.jscc.attribute.protections import random_pad
 from codec.jscc.attribute.trainer import quality_of, through_channel
 from codec.jscc.photo.model import PhotoModel
-from codec.jscc.photo.one_size import at_one_size
 from codec.learn.audit.attackers import SMALL, STRONG, Attacker, train_attacker, train_readers
 from codec.learn.audit.leakage import Leakage, require_two_labels
 from codec.learn.audit.metrics import Accuracy, Quality

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from codec.channels import AWGN, Channel, Pad, Rayleigh, transmit
 from codec.channels.reuse import UnrecordedPad
@@ -14,34 +14,33 @@ from codec.jscc.attribute.config import Config
 from codec.jscc.attribute.own import OwnNetworks
 from codec.jscc.attribute.prior import Prior
 from codec.jscc.attribute.protections import PROTECTIONS
+from codec.jscc.models import KIND, NamedModel
 from codec.jscc.tensors import (
     as_dense,
     check_pixels,
+    checked_images,
+    checked_symbols,
     describe,
     pad_of,
-    require_finite,
     require_float32,
 )
 from codec.keys import Secret
-from codec.learn.data.images import check_fits, check_size
+from codec.learn.data.images import as_floats, check_fits, check_size
 from codec.learn.data.images import resize as resized
 from codec.learn.training.checkpoints import Checkpoint, save_model
 from codec.learn.training.loading import (
     fill,
-    fingerprint,
     reading_settings,
     require_sound,
-    require_unchanged,
 )
 from codec.util.checks import checked_bytes, checked_flag
 from codec.util.files import StrPath
 
-KIND = "jscc model"
-SHIPPED = Path(__file__).parents[1] / "weights"
 _SAMPLED_WEIGHTS = 16  # of each tensor
+_MOST_UNHALVED = 4096  # weights in a tensor that `half` leaves in float32
 
 
-class Model(nn.Module):
+class Model(NamedModel):
     """Get one from `load` or `train`. `digest` names its checkpoint in the files that it writes."""
 
     def __init__(self, config: Config) -> None:
@@ -50,8 +49,26 @@ class Model(nn.Module):
         self.coder = CODERS[config.coder](config)
         self.protection = PROTECTIONS[config.protection](config)
         self.prior = Prior(config.public_symbols)
-        self.digest: bytes | None = None
-        self._fingerprint: int | None = None
+
+    @classmethod
+    def from_checkpoint(
+        cls, checkpoint: Checkpoint, path: Path, own: OwnNetworks | None
+    ) -> "Model":
+        with reading_settings(path):
+            config = Config.from_json(checkpoint.config)
+        with torch.device("meta"):
+            model = cls(config)
+        if own is not None:
+            own.install(model.coder)
+        elif config.network == "own":
+            raise ArgumentError(
+                f"{path} holds the weights of someone's own networks, and not their code:"
+                " give the encoder and the decoder (--networks)"
+            )
+        fill(model, checkpoint, path, cast=True)
+        require_sound(model.prior.is_sound() and model.protection.is_sound(), path)
+        require_sound(linear_start.is_sound(model.coder), path)
+        return model._named_by(checkpoint)
 
     @property
     def device(self) -> torch.device:
@@ -96,12 +113,8 @@ class Model(nn.Module):
     ) -> Tensor:
         """Noisy symbols [B, M] to images. Without a key: what the public part alone shows."""
         require_float32(self.prior.mean)
-        width = self.protection.sent_symbols
-        symbols = as_dense(symbols, "symbols", self.device)
-        if not symbols.is_floating_point() or symbols.shape[1:] != (width,):
-            raise ArgumentError(f"symbols must be floats [B, {width}], not {describe(symbols)}")
-        require_finite(symbols)
-        return self.reconstruct(symbols.float(), pad_of(key, nonce, first_index))
+        symbols = checked_symbols(symbols, self.protection.sent_symbols, self.device)
+        return self.reconstruct(symbols, pad_of(key, nonce, first_index))
 
     def compress(
         self,
@@ -136,17 +149,12 @@ class Model(nn.Module):
     ) -> container.Packed:
         """`compress`, with the public part's size and KL beside the bytes."""
         self.check_public(public)
-        image = as_dense(image, "image")
-        if image.ndim != 3 or len(image) not in (1, 3):
-            raise ArgumentError(f"image must be [3, H, W] or [1, H, W], not {describe(image)}")
+        image = checked_images(image, batched=False)
         size, own = (image.shape[1], image.shape[2]), (self.config.height, self.config.width)
         check_size(*size)
         if not checked_flag(resize, "resize"):
             check_fits(image, own)
-        if image.dtype != torch.uint8:
-            check_pixels(image)
-        small = resized(image.expand(3, -1, -1), *own)
-        small = small / 255 if small.dtype == torch.uint8 else small
+        small = as_floats(resized(image.expand(3, -1, -1), *own))
         shown, private = self.coder.parts(self.codewords(small[None]))
         if snr_db is None:
             snr_db = max(self.config.bob_snr_db, container.LOWEST_SNR_DB)
@@ -155,9 +163,7 @@ class Model(nn.Module):
         contents = container.Contents(
             shown[0], stored, None if size == own else size, len(image) == 1
         )
-        if self._fingerprint is not None:
-            require_unchanged(self, self._fingerprint)
-        return container.pack(contents, self.prior, self._name(), key, coding, snr_db)
+        return container.pack(contents, self.prior, self._name_for_new_file(), key, coding, snr_db)
 
     def check_public(self, public: bool) -> None:
         """Refuse a file in which the key would hide nothing, unless it is meant to be `public`."""
@@ -206,7 +212,7 @@ class Model(nn.Module):
         """Write a checkpoint. `half` stores the networks' large weights as float16."""
         tensors = self.state_dict()
         for name, parameter in self.named_parameters():
-            if half and name.endswith(".weight") and parameter.numel() > 4096:
+            if half and name.endswith(".weight") and parameter.numel() > _MOST_UNHALVED:
                 tensors[name] = parameter.half()
         save_model(path, KIND, self.config.to_json(), tensors, overwrite=overwrite)
 
@@ -217,8 +223,7 @@ class Model(nn.Module):
         if not images.is_floating_point() or images.shape[1:] != shape:
             expected = ", ".join(map(str, shape))
             raise ArgumentError(f"images must be floats [B, {expected}], not {describe(images)}")
-        if len(images):
-            check_pixels(images)
+        check_pixels(images)
         return images.float()
 
     def _identity(self) -> str:
@@ -232,27 +237,3 @@ class Model(nn.Module):
 
     def _stored_private(self) -> int:
         return 0 if self.config.protection == "discard" else self.config.private_symbols
-
-    def _name(self) -> bytes:
-        if self.digest is None:
-            raise ArgumentError("a file names its model's checkpoint: save the model and load it")
-        return self.digest
-
-
-def from_checkpoint(checkpoint: Checkpoint, name: StrPath, own: OwnNetworks | None) -> Model:
-    with reading_settings(name):
-        config = Config.from_json(checkpoint.config)
-    with torch.device("meta"):
-        model = Model(config)
-    if own is None and config.network == "own":
-        raise ArgumentError(
-            f"{name} holds the weights of someone's own networks, and not their code:"
-            " give the encoder and the decoder (--networks)"
-        )
-    if own is not None:
-        own.install(model.coder)
-    fill(model, checkpoint, name, cast=True)
-    require_sound(model.prior.is_sound() and model.protection.is_sound(), name)
-    require_sound(linear_start.is_sound(model.coder), name)
-    model.digest, model._fingerprint = checkpoint.digest, fingerprint(model)
-    return model.eval().requires_grad_(False)

@@ -2,16 +2,17 @@
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from codec.jscc.attribute import figures
 from codec.jscc.attribute.evaluation import Evaluation
 from codec.jscc.attribute.model import Model
 from codec.learn.audit.metrics import Accuracy, Quality, Rate
+from codec.learn.audit.reports import markdown_table, png_of, write_folder
 from codec.learn.data.datasets import Dataset
-from codec.util.files import StrPath, atomic_write
+from codec.util.files import StrPath
 
+FILES = "report.md", "snr.csv", "snr.png", "reconstructions.png", "subcodewords.png"
+_DPI = 120
 _CSV_COLUMNS = (
     *("snr_db", "psnr_db", "separate_psnr_db", "attacker", "accuracy", "low", "high", "majority"),
     *("mean_psnr_db", "leaks", "balanced_accuracy", "balanced_low", "balanced_high"),
@@ -23,19 +24,14 @@ _PSNR_TITLES = "pooled PSNR, dB", "mean PSNR, dB"
 def write_report(
     folder: StrPath, model: Model, dataset: Dataset, evaluation: Evaluation, *, seed: int = 0
 ) -> None:
-    """Write report.md, snr.csv, snr.png, reconstructions.png and subcodewords.png."""
-    root = Path(folder)
-    root.mkdir(parents=True, exist_ok=True)
-    for name, text in ("report.md", _markdown(model, evaluation)), ("snr.csv", _csv(evaluation)):
-        with atomic_write(root / name) as file:
-            file.write(text.encode())
-    for name, figure in {
-        "snr.png": figures.against_snr(evaluation),
-        "reconstructions.png": figures.reconstructions(model, dataset, seed),
-        "subcodewords.png": figures.subcodewords(model, dataset, seed),
-    }.items():
-        with atomic_write(root / name) as file:
-            figure.savefig(file, format="png", dpi=120)
+    contents = (
+        _markdown(model, evaluation),
+        _csv(evaluation),
+        png_of(figures.against_snr(evaluation), _DPI),
+        png_of(figures.reconstructions(model, dataset, seed), _DPI),
+        png_of(figures.subcodewords(model, dataset, seed), _DPI),
+    )
+    write_folder(folder, FILES, contents)
 
 
 def summary(model: Model, evaluation: Evaluation) -> list[str]:
@@ -55,11 +51,6 @@ def summary(model: Model, evaluation: Evaluation) -> list[str]:
     if config.protection == "password":
         lines.append("The learned encryptor is not cryptography.")
     return lines
-
-
-def markdown_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    lines = [header, ["---"] * len(header), *rows]
-    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
 
 
 def _markdown(model: Model, evaluation: Evaluation) -> str:

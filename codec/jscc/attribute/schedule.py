@@ -14,9 +14,10 @@ from codec.jscc.attribute.own import OwnNetworks
 from codec.jscc.attribute.recipe import Recipe
 from codec.jscc.attribute.statistics import count_colour_axes
 from codec.jscc.attribute.trainer import Trainer
-from codec.jscc.loading import load
+from codec.jscc.models import KIND
 from codec.learn.data.datasets import Dataset
 from codec.learn.data.torch_datasets import AnyDataset, as_dataset
+from codec.learn.training.checkpoints import load_checkpoint
 from codec.learn.training.loop import Stage, saved_settings, seeded
 from codec.learn.training.runs import Run, training_run
 from codec.util.files import StrPath
@@ -78,8 +79,8 @@ def train(
         if not run.writes:  # its copy has no checkpoint to be named by
             return model
         model.save(path, half=half, overwrite=True)
-    saved: Model = load(run.output, device=run.device, **(own._asdict() if own else {}))
-    return saved
+    own = OwnNetworks.copied(*own) if own else None
+    return Model.from_checkpoint(load_checkpoint(run.output, KIND), run.output, own).to(run.device)
 
 
 def _with_start_chosen(config: Config, base: Model | None, run: Run) -> Config:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 
-import torch
 from torch import Tensor
 
 from codec.channels.reuse import UnrecordedPad
@@ -10,6 +9,7 @@ from codec.channels.rotation.cipher import rotate_under
 from codec.jscc.photo.model import PhotoModel
 from codec.keys import generate_key, generate_nonce
 from codec.learn.audit.metrics import MS_SSIM_MIN_SIDE, ms_ssim, psnr
+from codec.learn.data.images import as_pixels
 
 
 @dataclass(frozen=True)
@@ -57,8 +57,3 @@ class Score:
         if self.ms_ssim is None:
             return f"PSNR {self.psnr:.2f} dB, no MS-SSIM under {MS_SSIM_MIN_SIDE} pixels a side"
         return f"PSNR {self.psnr:.2f} dB, MS-SSIM {self.ms_ssim:.4f}"
-
-
-def as_pixels(image: Tensor) -> Tensor:
-    """Floats from 0 to 1 to uint8. It spoils `image`, to spare a large photo's memory."""
-    return image.mul_(255).round_().to("cpu", torch.uint8)

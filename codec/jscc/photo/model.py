@@ -2,16 +2,17 @@
 
 import math
 from dataclasses import asdict
+from pathlib import Path
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional
 
 from codec.channels import Pad, noise_std, rotate_back
 from codec.channels.reuse import UnrecordedPad, claim_rotations
 from codec.channels.rotation.cipher import rotate_under
 from codec.errors import ArgumentError
-from codec.jscc.attribute.model import KIND, SHIPPED
+from codec.jscc.models import KIND, SHIPPED, NamedModel
 from codec.jscc.photo import codeword, container, emphasis, tiles
 from codec.jscc.photo.codeword import EXTRA_SYMBOLS, Heard
 from codec.jscc.photo.emphasis import BLOCK
@@ -19,34 +20,37 @@ from codec.jscc.photo.layout import Layout, checked_snr
 from codec.jscc.photo.networks import PLANES, Decoder, Encoder, Shape
 from codec.jscc.tensors import (
     as_dense,
-    check_pixels,
-    describe,
+    checked_images,
+    checked_symbols,
     pad_of,
-    require_finite,
     require_float32,
 )
 from codec.keys import Secret, sealing_key
-from codec.learn.training.checkpoints import Checkpoint, is_taken, save_model, state_of
+from codec.learn.training.checkpoints import (
+    Checkpoint,
+    is_taken,
+    load_checkpoint,
+    save_model,
+    state_of,
+)
 from codec.learn.training.loading import (
     fill,
-    find_checkpoint,
+    find_model,
     fingerprint,
     reading_settings,
-    require_unchanged,
 )
 from codec.util.checks import checked_bytes, checked_flag
 from codec.util.files import StrPath
 
 SCHEME = "photo"  # in a checkpoint's settings
 SNR_DB, RATIO = 10.0, 1 / 16
-_BATCH_RULE = "images must be [B, 3, H, W] or [B, 1, H, W]"
 # A code for a noisy channel loses contrast, by about a tenth of the noise's size. A file pushes
 # white and black past the range by this share of it, so that the last clamp gives them back.
 _OVERSHOOT = 0.12
 _LOUDEST = 1e6  # past this, a received symbol is all noise, and its square could overflow
 
 
-class PhotoModel(nn.Module):
+class PhotoModel(NamedModel):
     """Get one from `load("photo")` or `train_photo`. `digest` names it in the files that it writes.
 
     `ratio` is the bandwidth ratio: complex channel uses for each colour value, from 1/48 to 1/6.
@@ -56,21 +60,19 @@ class PhotoModel(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.shape, self.encoder, self.decoder = shape, Encoder(shape), Decoder(shape)
-        self.digest: bytes | None = None
-        self._fingerprint, self._is_unfinished = 0, False
+        self._is_unfinished = False
 
     @classmethod
-    def from_checkpoint(cls, checkpoint: Checkpoint, name: StrPath) -> "PhotoModel":
+    def from_checkpoint(cls, checkpoint: Checkpoint, path: Path) -> "PhotoModel":
         settings = dict(checkpoint.config)
         if settings.pop("scheme", None) != SCHEME:
-            raise ArgumentError(f"{name} is a model for images of one size, not a photo model")
-        with reading_settings(name), torch.device("meta"):
+            raise ArgumentError(f"{path} is a model for images of one size, not a photo model")
+        with reading_settings(path), torch.device("meta"):
             model = cls(Shape(**settings))
-        fill(model, checkpoint, name, cast=True)
+        fill(model, checkpoint, path, cast=True)
         model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-        model.digest, model._fingerprint = checkpoint.digest, fingerprint(model)
-        model._is_unfinished = is_taken(state_of(name))
-        return model.eval().requires_grad_(False)
+        model._is_unfinished = is_taken(state_of(path))
+        return model._named_by(checkpoint)
 
     @property
     def device(self) -> torch.device:
@@ -99,7 +101,7 @@ class PhotoModel(nn.Module):
                 "the photo model needs a key and a nonce to encode;"
                 " `codewords` gives the symbols unencrypted"
             )
-        pad, images = Pad(key, nonce, first_index), _checked(images, _BATCH_RULE, 4)
+        pad, images = Pad(key, nonce, first_index), checked_images(images, batched=True)
         # A photo's code rounds otherwise in another batch, so the photo stands for it.
         settings = f"{checked_snr(snr_db)} {Layout.of(images.shape[2:], ratio)} {fingerprint(self)}"
         with claim_rotations(pad, images, settings):
@@ -108,7 +110,7 @@ class PhotoModel(nn.Module):
 
     def codewords(self, images: Tensor, *, snr_db: float = SNR_DB, ratio: float = RATIO) -> Tensor:
         """`encode` without the cipher. `decode` takes these with no key."""
-        images = _checked(images, _BATCH_RULE, 4)
+        images = checked_images(images, batched=True)
         layout = Layout.of(images.shape[2:], ratio)
         return codeword.build(self._analyse(images, layout, checked_snr(snr_db)))
 
@@ -129,14 +131,10 @@ class PhotoModel(nn.Module):
         With `grey` they are [B, 1, H, W]. With no key and no nonce it takes `codewords`.
         """
         layout, snr_db = Layout.of(size, ratio), checked_snr(snr_db)
-        pad, symbols = pad_of(key, nonce, first_index), as_dense(symbols, "symbols", self.device)
-        if not symbols.is_floating_point() or symbols.ndim != 2:
-            raise ArgumentError(
-                f"symbols must be floats [B, {layout.symbols}], not {describe(symbols)}"
-            )
-        layout.require_symbols(symbols.shape[1])
-        require_finite(symbols)
-        symbols = symbols.float().clamp(-_LOUDEST, _LOUDEST)
+        pad, symbols = pad_of(key, nonce, first_index), as_dense(symbols, "symbols")
+        if symbols.ndim == 2:
+            layout.require_symbols(symbols.shape[1])
+        symbols = checked_symbols(symbols, layout.symbols, self.device).clamp(-_LOUDEST, _LOUDEST)
         if pad is not None:
             symbols = codeword.without_outliers(symbols)
             symbols = rotate_back(symbols, pad.key, pad.nonce, first_index)
@@ -150,17 +148,16 @@ class PhotoModel(nn.Module):
         self, image: Tensor, key: Secret, *, snr_db: float = SNR_DB, ratio: float = RATIO
     ) -> bytes:
         """A photo [3 or 1, H, W] to a sealed file, of the bytes that such a channel could carry."""
-        image = _checked(image, "image must be [3, H, W] or [1, H, W]", 3)
+        image = checked_images(image, batched=False)
         layout, snr_db = Layout.of(image.shape[1:], ratio), round(checked_snr(snr_db), 2)
         key, salt_header = sealing_key(key)
-        digest = self._name()
         if self._is_unfinished:
             raise ArgumentError(
                 "this model's training has not ended, and will replace the weights that its files"
                 " need: finish it, or copy the model to another name and load that"
             )
         require_float32(self.encoder.scales)
-        require_unchanged(self, self._fingerprint)
+        digest = self._name_for_new_file()
         code = self._analyse(image[None], layout, snr_db, _OVERSHOOT * noise_std(snr_db))
         gain = float(codeword.gain_of(code))
         contents = container.Contents(layout, snr_db, len(image), code[0] / gain, gain)
@@ -224,23 +221,10 @@ class PhotoModel(nn.Module):
     def _each(self, count: int, *settings: float) -> list[Tensor]:
         return [torch.full((count,), value, device=self.device) for value in settings]
 
-    def _name(self) -> bytes:
-        if self.digest is None:
-            raise ArgumentError("a file names its model's checkpoint: save the model and load it")
-        return self.digest
-
 
 def load_photo(name: StrPath) -> PhotoModel:
-    return PhotoModel.from_checkpoint(find_checkpoint(name, KIND, SHIPPED), name)
-
-
-def _checked(images: Tensor, rule: str, axes: int) -> Tensor:
-    images = as_dense(images, "images")
-    if images.ndim != axes or images.shape[-3] not in (1, 3):
-        raise ArgumentError(f"{rule}, not {describe(images)}")
-    if images.dtype != torch.uint8 and images.numel():
-        check_pixels(images)
-    return images
+    path = find_model(name, SHIPPED)
+    return PhotoModel.from_checkpoint(load_checkpoint(path, KIND), path)
 
 
 def _in_whole_blocks(images: Tensor, layout: Layout, device: torch.device) -> Tensor:

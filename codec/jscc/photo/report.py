@@ -1,27 +1,20 @@
 """An evaluation of the photo model as tables and a figure in a folder."""
 
-from pathlib import Path
-
 from matplotlib.figure import Figure
 
-from codec.jscc.attribute.report import markdown_table
 from codec.jscc.photo.evaluation import PhotoEvaluation, PhotoRow
 from codec.jscc.photo.layout import ratio_text
-from codec.util.files import StrPath, atomic_write
+from codec.learn.audit.reports import markdown_table, png_of, write_folder
+from codec.util.files import StrPath
 
+FILES = "report.md", "quality.csv", "quality.png"
 _HEADER = ["SNR, dB", "ratio", "mean PSNR, dB", "pooled PSNR, dB", "MS-SSIM", "separate bound, dB"]
 _CSV_HEADER = "snr_db,ratio,mean_psnr_db,pooled_psnr_db,ms_ssim,separate_psnr_db"
 
 
 def write_report(folder: StrPath, evaluation: PhotoEvaluation) -> None:
-    """Write report.md, quality.csv and quality.png."""
-    root = Path(folder)
-    root.mkdir(parents=True, exist_ok=True)
-    for name, text in ("report.md", _markdown(evaluation)), ("quality.csv", _csv(evaluation)):
-        with atomic_write(root / name) as file:
-            file.write(text.encode())
-    with atomic_write(root / "quality.png") as file:
-        _figure(evaluation).savefig(file, format="png", dpi=100)
+    contents = _markdown(evaluation), _csv(evaluation), png_of(_figure(evaluation), dpi=100)
+    write_folder(folder, FILES, contents)
 
 
 def table(evaluation: PhotoEvaluation) -> str:

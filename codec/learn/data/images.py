@@ -8,12 +8,11 @@ from torch import Tensor
 from codec.errors import ArgumentError
 from codec.util.files import StrPath, atomic_write
 from codec.util.images.flattening import flat_rgb
-from codec.util.images.formats import SUFFIXES as SUFFIXES
-from codec.util.images.formats import check_format as check_format
 from codec.util.images.formats import file_bytes
 from codec.util.images.reading import read_rgb
 
 MAX_PIXELS = 2**26
+PIXEL_SLACK = 0.001  # by which rounding may carry a float past 0 or 1
 
 
 def check_size(height: int, width: int, name: object = "the image") -> None:
@@ -71,6 +70,16 @@ def image_bytes(path: StrPath, image: Tensor) -> bytes:
 def one_plane_if_grey(image: Tensor) -> Tensor:
     """So that a grey image [C, H, W] comes back with no specks of colour."""
     return image[:1] if all(plane.equal(image[0]) for plane in image[1:]) else image
+
+
+def as_floats(images: Tensor) -> Tensor:
+    """uint8, or floats from 0 to 1, as float32."""
+    return images.float() if images.is_floating_point() else images / 255
+
+
+def as_pixels(image: Tensor) -> Tensor:
+    """Floats from 0 to 1 to uint8. It spoils `image`, to spare a large photo's memory."""
+    return image.mul_(255).round_().to("cpu", torch.uint8)
 
 
 def from_pillow(image: Image.Image, name: object = "the image") -> Tensor:

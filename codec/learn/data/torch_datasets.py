@@ -11,7 +11,7 @@ from torch.utils import data
 
 from codec.errors import ArgumentError
 from codec.learn.data.datasets import MAX_CLASSES, Dataset, LabelledImages, check_memory, split_off
-from codec.learn.data.images import check_size, from_pillow, resize
+from codec.learn.data.images import PIXEL_SLACK, check_size, from_pillow, resize
 
 Items = data.Dataset[Any] | Iterable[Any]
 AnyDataset = Dataset | data.Dataset[Any]
@@ -109,7 +109,7 @@ def _pixels(image: object, where: str) -> Tensor:
         raise ArgumentError(f"{where} must be [3, H, W] or [1, H, W], not {list(image.shape)}")
     if pixels.is_floating_point():
         low, high = map(float, pixels.aminmax())
-        if not (low >= -0.001 and high <= 1.001):
+        if not (low >= -PIXEL_SLACK and high <= 1 + PIXEL_SLACK):
             raise ArgumentError(
                 f"{where} runs from {low:g} to {high:g}, not within 0 to 1: leave out any Normalize"
             )

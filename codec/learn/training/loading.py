@@ -9,17 +9,17 @@ import torch
 from torch import nn
 
 from codec.errors import ArgumentError, DecodeError
-from codec.learn.training.checkpoints import Checkpoint, load_checkpoint
+from codec.learn.training.checkpoints import Checkpoint
 from codec.util.files import StrPath
 
 
-def find_checkpoint(name: StrPath, kind: str, shipped_folder: Path) -> Checkpoint:
+def find_model(name: StrPath, shipped_folder: Path) -> Path:
     """A string may name a shipped model. Anything else is a path."""
     shipped = {path.stem: path for path in sorted(shipped_folder.glob("*.safetensors"))}
     path = shipped.get(name, Path(name)) if isinstance(name, str) else Path(name)
     if not path.is_file():
         raise ArgumentError(f"{name} is neither a file nor a shipped model ({', '.join(shipped)})")
-    return load_checkpoint(path, kind)
+    return path
 
 
 @contextmanager

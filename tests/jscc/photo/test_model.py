@@ -6,9 +6,9 @@ import torch
 from codec import ArgumentError, jscc
 from codec.channels import AWGN, Rayleigh
 from codec.jscc.attribute import protections
-from codec.jscc.attribute.model import SHIPPED
+from codec.jscc.attribute.from_photo import at_one_size
+from codec.jscc.models import SHIPPED
 from codec.jscc.photo import codeword, emphasis, tiles
-from codec.jscc.photo.one_size import at_one_size
 from codec.learn import Dataset, LabelledImages, psnr
 from codec.learn.training.loop import seeded
 from codec.util.used_once import start_afresh
