@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from codec.cli.output_files import INPUT_FILE, INPUT_FOLDER
+
 if TYPE_CHECKING:
     from codec.learn import Dataset
 
@@ -30,7 +32,7 @@ def data_options(command: _Command) -> _Command:
         ),
         click.option(
             "--labels",
-            type=click.Path(exists=True, dir_okay=False, path_type=Path),
+            type=INPUT_FILE,
             help="A CSV of file names and labels, without which subfolders are the labels; or"
             " CelebA's attribute list, if it is not in DATA.",
         ),
@@ -41,7 +43,7 @@ def data_options(command: _Command) -> _Command:
             default="folder",
             help="What DATA holds.",
         ),
-        click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path)),
+        click.argument("data", type=INPUT_FOLDER),
     ):
         command = option(command)
     return command

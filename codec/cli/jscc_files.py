@@ -16,15 +16,19 @@ from codec.cli.jscc_options import (
 from codec.cli.key_options import key_file_option, obtain_key
 from codec.cli.model_options import networks_option, read_bounded
 from codec.cli.output_files import INPUT_FILE, OUTPUT_FILE, Outputs, writes_files
-from codec.cli.pictures import flatten_option, read_picture, resize_option, write_picture
+from codec.cli.pictures import (
+    LEAST_PSNR_DB,
+    flatten_option,
+    read_picture,
+    resize_option,
+    write_picture,
+)
 from codec.errors import DecodeError, prefixing
 
 if TYPE_CHECKING:
     from torch import Tensor
 
     from codec.jscc import Model, PhotoModel
-
-_LEAST_PSNR_DB = 20  # under this, text is unreadable and a photo is a blur
 
 
 @click.command()
@@ -90,9 +94,9 @@ def compress(
         is_chosen = is_given("snr") or resize
         advice = "Use a model for such images, or give --snr to accept this"
     psnr_db = psnr(picture, as_pixels(seen))
-    if psnr_db < _LEAST_PSNR_DB and not is_chosen:
+    if psnr_db < LEAST_PSNR_DB and not is_chosen:
         raise click.ClickException(
-            f"{image} would come back at a PSNR of {psnr_db:.2f} dB, under {_LEAST_PSNR_DB}."
+            f"{image} would come back at a PSNR of {psnr_db:.2f} dB, under {LEAST_PSNR_DB}."
             f" {advice}"
         )
     outputs.write(output, data)

@@ -88,14 +88,14 @@ def send(
         channel = Wiretap(snr, eve_snr, seed=seed, fading=config.fading)
         views = _one_size_views(model, sent, key, channel)
 
+    is_photo = isinstance(model, PhotoModel)
     paths = {"Bob": output} if eve is None else {"Bob": output, "Eve": eve}
     for path in paths.values():
         check_format(path, sent.shape)
-    if eve is not None and not isinstance(model, PhotoModel):
+    if eve is not None and not is_photo:
         check_format(eve, (3, *sent.shape[1:]))
     for (who, path), seen in zip(paths.items(), views, strict=False):
         write_picture(outputs, path, seen)
-        is_photo = isinstance(model, PhotoModel)
         score = Score.of(sent, seen) if is_photo else f"PSNR {psnr(sent, seen):.2f} dB"
         outputs.echo(f"{who}: {score}, saved as {path}")
     if isinstance(model, PhotoModel):

@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from codec.cli.data_options import data_options, load_dataset, parse_size
-from codec.cli.model_options import SEED, networks_option
-from codec.cli.output_files import NAME_OR_FILE, OUTPUT_MODEL, Outputs, writes_files
+from codec.cli.model_options import SEED, bfloat16_option, networks_option
+from codec.cli.output_files import INPUT_FOLDER, NAME_OR_FILE, OUTPUT_MODEL, Outputs, writes_files
 
 _MLP_PIXELS = 32 * 32
 _FEW_STEPS = 1000
@@ -49,9 +49,7 @@ _FEW_STEPS = 1000
     "--adversary-steps", default=3, help="An adversary's steps for each of the encoder's."
 )
 @click.option("--seed", default=0, type=SEED, is_eager=True)  # --networks needs it
-@click.option(
-    "--bfloat16", is_flag=True, help="Train in bfloat16: faster where the processor has it."
-)
+@bfloat16_option
 @click.option(
     "--snr-range",
     "snr_range_db",
@@ -132,7 +130,7 @@ def train(
 @click.argument("output", type=OUTPUT_MODEL)
 @click.option(
     "--photos",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    type=INPUT_FOLDER,
     help="A folder of photos, with no labels.  [default: generated and public-domain pictures]",
 )
 @click.option("--base", type=NAME_OR_FILE, help="Fine-tune this model: photo, or a checkpoint.")
@@ -144,9 +142,7 @@ def train(
 @click.option("--rate", type=float, help="The highest learning rate.  [default: by --base]")
 @click.option("--pictures", default=5000, help="Pictures to cut pieces from, at 62 KB each.")
 @click.option("--seed", default=0, type=SEED)
-@click.option(
-    "--bfloat16", is_flag=True, help="Train in bfloat16: faster where the processor has it."
-)
+@bfloat16_option
 @writes_files
 def train_photo(
     output: Path, photos: Path | None, base: str | None, outputs: Outputs, **settings: Any

@@ -5,12 +5,14 @@ from typing import TYPE_CHECKING
 
 import click
 
+from codec.cli.output_files import INPUT_FILE
+
 if TYPE_CHECKING:
     from codec.keys import Secret
 
 key_file_option = click.option(
     "--key-file",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=INPUT_FILE,
     help="A file from `codec keygen`. Without it, a passphrase is asked for.",
 )
 

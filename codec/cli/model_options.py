@@ -1,26 +1,17 @@
 """What the commands of the image codecs share about models and their files."""
 
 import runpy
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
-from codec.cli.output_files import NAME_OR_FILE, note_input
+from codec.cli.output_files import note_input
 
 SEED = click.IntRange(0, 2**64 - 1)
-_Command = TypeVar("_Command", bound=Callable[..., Any])
-
-
-def model_option(shipped: str) -> Callable[[_Command], _Command]:
-    return click.option(
-        "--model",
-        "name",
-        type=NAME_OR_FILE,
-        required=True,
-        help=f"A checkpoint, or the shipped model {shipped}.",
-    )
+bfloat16_option = click.option(
+    "--bfloat16", is_flag=True, help="Train in bfloat16: faster where the processor has it."
+)
 
 
 def _make_networks(context: click.Context, _: click.Parameter, text: str | None) -> dict[str, Any]:
@@ -52,6 +43,8 @@ networks_option = click.option(
 
 
 def read_bounded(path: Path, limit: int) -> bytes:
-    """No more of a file than shows it to be over `limit` bytes."""
+    """No more of a file than shows it to be over `limit` bytes, beside any salt header."""
+    from codec.keys import SALT_HEADER_BYTES
+
     with path.open("rb") as file:
-        return file.read(limit + 1)
+        return file.read(SALT_HEADER_BYTES + limit + 1)

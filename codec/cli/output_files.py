@@ -48,6 +48,7 @@ OUTPUT_MODEL = OutputPath(dir_okay=False, readable=False, path_type=Path)
 OUTPUT_FOLDER = OutputPath(file_okay=False, path_type=Path)
 OUTPUT_FILE_OR_FOLDER = OutputPath(readable=False, path_type=Path)
 INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+INPUT_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 NAME_OR_FILE = click.Path(readable=False)  # a str, such as a shipped model's name or a checkpoint
 NAME_OR_FILE.name = "name|file"
 

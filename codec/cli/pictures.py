@@ -10,6 +10,8 @@ from codec.cli.output_files import Outputs
 if TYPE_CHECKING:
     from torch import Tensor
 
+LEAST_PSNR_DB = 20  # under this, text is unreadable and a photo is a blur
+
 flatten_option = click.option(
     "--flatten",
     is_flag=True,

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from codec.cli.data_options import load_dataset, parse_size
-from codec.cli.model_options import SEED
+from codec.cli.model_options import SEED, bfloat16_option
 from codec.cli.output_files import (
     INPUT_FILE,
+    INPUT_FOLDER,
     NAME_OR_FILE,
     OUTPUT_FOLDER,
     OUTPUT_MODEL,
@@ -29,7 +30,6 @@ from codec.cli.share_images import (
 if TYPE_CHECKING:
     from codec.learn import Dataset
 
-_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 _DIGITS = {
     "size": (28, 28),
     "channels": 1,
@@ -62,7 +62,7 @@ def share() -> None:
 
 
 @share.command()
-@click.argument("data", type=_FOLDER)
+@click.argument("data", type=INPUT_FOLDER)
 @click.argument("output", type=OUTPUT_MODEL)
 @_dataset_option
 @_labels_option
@@ -84,7 +84,7 @@ def share() -> None:
 @click.option("--batch-size", type=int, help="Over all processes.  [default: 64; any size 8]")
 @click.option("--rate", type=float, help="Highest learning rate.  [default: 3e-3; any size 1e-3]")
 @click.option("--seed", default=0, type=SEED)
-@click.option("--bfloat16", is_flag=True, help="Faster on processors that have this type.")
+@bfloat16_option
 @click.option("--base", type=NAME_OR_FILE, help="Start from this model's weights and settings.")
 @writes_files
 def train(
@@ -128,7 +128,7 @@ def train(
 
 
 @share.command()
-@click.argument("data", type=_FOLDER)
+@click.argument("data", type=INPUT_FOLDER)
 @click.argument("output", type=OUTPUT_FOLDER)
 @share_model_option
 @_dataset_option

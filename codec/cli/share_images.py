@@ -8,9 +8,15 @@ from typing import TYPE_CHECKING
 import click
 
 from codec.cli.key_options import key_file_option, obtain_key
-from codec.cli.model_options import model_option, read_bounded
-from codec.cli.output_files import INPUT_FILE, OUTPUT_FILE_OR_FOLDER, Outputs, writes_files
-from codec.cli.pictures import flatten_option, read_picture, resize_option
+from codec.cli.model_options import read_bounded
+from codec.cli.output_files import (
+    INPUT_FILE,
+    NAME_OR_FILE,
+    OUTPUT_FILE_OR_FOLDER,
+    Outputs,
+    writes_files,
+)
+from codec.cli.pictures import LEAST_PSNR_DB, flatten_option, read_picture, resize_option
 from codec.cli.share_files import FAILURES, FILE_SUFFIX, Jobs, files_in, named
 
 if TYPE_CHECKING:
@@ -20,9 +26,14 @@ if TYPE_CHECKING:
     from codec.sharing import Model
 
 _SOURCE = click.Path(exists=True, path_type=Path)
-_LEAST_PSNR_DB = 20.0  # under this, text is unreadable and a photo is a blur
 
-share_model_option = model_option("mnist")
+share_model_option = click.option(
+    "--model",
+    "name",
+    type=NAME_OR_FILE,
+    required=True,
+    help="A checkpoint, or the shipped model mnist.",
+)
 ratio_option = click.option(
     "--decoy-ratio", type=float, help="Decoys for each true entry.  [default: the model's]"
 )
@@ -84,7 +95,7 @@ def pack(
     model = load(name)
     model.config.decoys(decoy_ratio)
     size, grey = model.config.size, model.config.channels == 1
-    least = min_psnr if min_psnr is not None else 0 if resize else _LEAST_PSNR_DB
+    least = min_psnr if min_psnr is not None else 0 if resize else LEAST_PSNR_DB
     owner = None if owner_file is None else read_key(owner_file)
     jobs = Jobs(source, output, SUFFIXES, lambda file: file.name + FILE_SUFFIX, outputs)
     key = obtain_key(key_file, confirm=True)
@@ -191,10 +202,9 @@ def _as_png(file: Path) -> str:
 
 
 def _read(file: Path) -> bytes:
-    from codec.keys import SALT_HEADER_BYTES
     from codec.sharing.container import MAX_FILE_BYTES
 
-    return read_bounded(file, MAX_FILE_BYTES + SALT_HEADER_BYTES)
+    return read_bounded(file, MAX_FILE_BYTES)
 
 
 def _render(model: "Model", jobs: Jobs, decode: Callable[[bytes], "Tensor"]) -> None:

@@ -13,15 +13,6 @@ from codec.format.budget import OPERATIONS_PER_STEP, Budget
 _MOST_ROWS = 20
 
 
-def _read_all(decoder: codec.StreamDecoder, p: Any, budget: Budget, samples: list[Array]) -> None:
-    while decoder.ready:
-        budget.spend(OPERATIONS_PER_STEP)
-        sample = decoder.decode(p)
-        budget.allocate(max(sample.size, 1), "a step")
-        samples.append(sample)
-    decoder.finish()
-
-
 def decode_steps(
     data: bytes, p: Any, seed: int, checksum: bool, partial: bool, **options: Any
 ) -> Array:
@@ -30,8 +21,14 @@ def decode_steps(
         raise ArgumentError("a stream always has checks: leave out --no-checksum")
     decoder = codec.StreamDecoder(seed, data, **options)
     samples: list[Array] = []
+    budget = Budget(options["max_elements"], len(data))
     try:
-        _read_all(decoder, p, Budget(options["max_elements"], len(data)), samples)
+        while decoder.ready:
+            budget.spend(OPERATIONS_PER_STEP)
+            sample = decoder.decode(p)
+            budget.allocate(max(sample.size, 1), "a step")
+            samples.append(sample)
+        decoder.finish()
     except DecodeError as error:
         del samples[decoder.confirmed :]
         if not samples:

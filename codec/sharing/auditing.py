@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import torch
 from torch import Tensor
 
-from codec.learn.audit.attackers import Attacker, is_uneven, train_readers
+from codec.learn.audit.attackers import is_uneven, train_readers
 from codec.learn.audit.leakage import Leakage
 from codec.learn.audit.metrics import Accuracy, mean_psnr, squared_errors
 from codec.learn.data.datasets import Dataset
@@ -14,6 +14,7 @@ from codec.learn.data.images import to_pillow
 from codec.learn.training.loop import seeded
 from codec.sharing.attacks.attributes import infer_labels
 from codec.sharing.attacks.keyless import Keyless, attack_public_length, attack_sealed
+from codec.sharing.attacks.networks import classifier
 from codec.sharing.attacks.reconstruction import train_guesser, train_reconstructor
 from codec.sharing.attacks.reencoding import reencode
 from codec.sharing.attacks.releases import Released, Releases
@@ -185,7 +186,7 @@ def _labels(
     """The attribute attack, and a classifier of clean images applied to each of the `views`."""
     train, validation, truth = releases.train.part, releases.validation, releases.test.part.labels
     readers = train_readers(
-        Attacker((256, 256), recipe.epochs, rate=2e-3),
+        classifier(recipe),
         lambda indices: batch_of(train, indices, releases.config.channels).flatten(1),
         train.labels,
         (releases.images(validation).flatten(1), validation.part.labels),

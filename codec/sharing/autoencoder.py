@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from codec.learn.data.images import as_floats
 from codec.sharing.config import TILE, Config
 from codec.sharing.networks import Decoder, Encoder, to_groups, to_map
 from codec.sharing.sparse import Code, bottleneck, restore, sparsify, thresholds_of
@@ -52,8 +53,7 @@ class Autoencoder(nn.Module):
         levels = torch.empty(shape, dtype=torch.int8, device=self.device)
         scales = torch.empty(shape[:3], dtype=torch.uint8, device=self.device)
         for block, seen, inner in self._blocks(rows, columns):
-            pixels = image[None, :, *_in_pixels(seen)].to(self.device)
-            pixels = pixels.float() if pixels.is_floating_point() else pixels / 255
+            pixels = as_floats(image[None, :, *_in_pixels(seen)].to(self.device))
             below, right = (-side % TILE for side in pixels.shape[2:])
             code = self.encode(functional.pad(pixels, (0, right, 0, below), mode="replicate"))
             levels[block], scales[block] = code.levels[0][inner], code.scales[0][inner]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 
 from codec.errors import ArgumentError
-from codec.learn.training.recipes import check_recipe, make_plain
+from codec.learn.training.recipes import AnyRecipe, make_plain
 from codec.util.checks import checked_flag, checked_integer, checked_number
 
 TILE = 64  # Pixels on a side of the squares in which a model of any size picks its entries.
@@ -85,7 +85,7 @@ class Config:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Recipe(AnyRecipe):
     """How a network is trained. `bfloat16` is faster where the processor has that type."""
 
     epochs: int = 12
@@ -95,7 +95,7 @@ class Recipe:
     bfloat16: bool = False
 
     def __post_init__(self) -> None:
-        check_recipe(self)
+        super().__post_init__()
         checked_flag(self.bfloat16, "bfloat16")
         checked_integer(self.epochs, "epochs", 1, 100_000)
         checked_integer(self.batch_size, "batch_size", 2, 65_536)

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from codec.errors import ArgumentError
-from codec.learn.data.datasets import MAX_DATASET_BYTES, Dataset, LabelledImages, hold_out
+from codec.learn.data.datasets import MAX_DATASET_BYTES, Dataset, LabelledImages, split_off
 from codec.learn.data.folders import hold_out_files, list_images
 from codec.learn.data.images import check_size, read_image, resize
 from codec.learn.data.mnist import read_mnist
@@ -25,9 +25,7 @@ def mnist_dataset(folder: StrPath) -> Dataset:
         LabelledImages(pixels[:, None].expand(-1, 3, -1, -1), digits)
         for pixels, digits in (read_mnist(folder, "train"), read_mnist(folder, "test"))
     )
-    kept, held = hold_out([str(index) for index in range(len(train))])
-    parts = (train[torch.tensor(part, dtype=torch.int64)] for part in (kept, held))
-    return Dataset(next(parts), next(parts), test, tuple("0123456789"))
+    return Dataset(*split_off(train), test, tuple("0123456789"))
 
 
 def photo_dataset(folder: StrPath, size: tuple[int, int] | None = None) -> Dataset:

@@ -1,4 +1,4 @@
-"""Decoys whose positions, signs and magnitudes follow the law of true entries."""
+"""Decoys whose positions, signs and magnitudes follow the distribution of true entries."""
 
 import hmac
 
@@ -13,7 +13,7 @@ from codec.sharing.sparse import LEVELS
 from codec.sharing.statistics import CONTEXTS, Statistics
 
 _WORD_BITS = 31  # What torch's generator puts in an int32.
-_FRACTION_BITS = 20
+_FRACTION_BITS, _SIGN_BITS = 20, 10  # Of a decoy's word: the top ones, and the lowest.
 _ENTRIES_AT_ONCE = 2**20
 
 
@@ -26,7 +26,7 @@ class Decoys:
         # sampling with these odds comes close; the floor is for positions that are too popular.
         use = (statistics.used.double() + 0.01) / (statistics.seen + 1)
         self._odds = (use / (1 - use * (1 + config.decoy_ratio)).clamp_min(0.01)).float()
-        self._positive = ((statistics.positive + 1) << 10) // (statistics.used + 2)
+        self._positive = ((statistics.positive + 1) << _SIGN_BITS) // (statistics.used + 2)
         counts = statistics.by_context.clone()
         for context in range(CONTEXTS):  # One that training never met borrows from below.
             if not counts[context].any():
@@ -74,6 +74,7 @@ class Decoys:
         contexts = self._statistics.contexts(levels, positions)
         points = (contexts << _FRACTION_BITS) + (value_words >> _WORD_BITS - _FRACTION_BITS)
         magnitudes = torch.searchsorted(self._cuts, points, right=True) - contexts * LEVELS + 1
-        is_positive = value_words % 1024 < self._positive.expand_as(levels).gather(-1, positions)
+        positive = self._positive.expand_as(levels).gather(-1, positions)
+        is_positive = value_words % 2**_SIGN_BITS < positive
         signed = torch.where(is_positive, magnitudes, -magnitudes)
         return levels.scatter(-1, positions, signed.to(torch.int8))

@@ -2,11 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from statistics import NormalDist
 
 from torch import Tensor
 
-from codec.learn.audit.metrics import psnr_of_error
+from codec.learn.audit.metrics import Z_95, psnr_of_error
 
 
 @dataclass(frozen=True)
@@ -20,7 +19,7 @@ class Estimate:
         """One sample for each image, since the entries of an image are not independent."""
         mean, count = float(samples.double().mean()), len(samples)
         spread = float(samples.double().std()) / math.sqrt(count) if count > 1 else math.inf
-        margin = NormalDist().inv_cdf(0.975) * spread
+        margin = Z_95 * spread
         return cls(mean, max(mean - margin, 0.0), mean + margin)
 
     @classmethod

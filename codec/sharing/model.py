@@ -14,7 +14,7 @@ from torch import Tensor
 
 from codec import channels, keys
 from codec.errors import ArgumentError, DecodeError
-from codec.learn.data.images import check_fits, check_size, one_plane_if_grey
+from codec.learn.data.images import as_floats, check_fits, check_size, one_plane_if_grey
 from codec.learn.data.images import resize as stretch
 from codec.learn.training.checkpoints import load_checkpoint
 from codec.learn.training.loading import (
@@ -142,7 +142,7 @@ class Model:
         header = bytes(header)
         if self.container.header(header).is_sealed:
             heard = channels.rotate_back(heard, *_rotation(header, keys.opening_key(header, key)))
-        # The decoder does best with a code of the usual power: at 0 dB, 3 dB over Wiener's filter.
+        # The decoder does better with a code of the usual power than with Wiener's estimate.
         levelled = channels.transmit(heard)[0]
         return self._unseal(public, secret, levelled * (public.gain / GAIN_STEPS))
 
@@ -201,9 +201,7 @@ class Model:
         if image.shape[1:] != self.config.size:
             image = stretch(with_channels(image, 3), *self.config.size)
         image = with_channels(image, self.config.channels).to(self.network.device)
-        code = self.network.encode(
-            image[None].float() if image.is_floating_point() else image[None] / 255
-        )
+        code = self.network.encode(as_floats(image[None]))
         return Code(code.levels[0], code.scales[0])
 
     def _read(

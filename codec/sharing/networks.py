@@ -61,7 +61,7 @@ class Encoder(nn.Module):
         )
         # Equal variances spread the support over all positions. One that most images used could
         # not be hidden, since decoys cannot stand there any more often. A tile of a photo has
-        # too much of its energy in a few entries for that: it cost 5 dB.
+        # too much of its energy in a few entries for that.
         self.balance: nn.Module = nn.Identity()
         if config.size is not None:
             self.balance = nn.BatchNorm2d(config.latent_channels, affine=False)

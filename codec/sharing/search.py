@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from codec.errors import ArgumentError
 from codec.keys import Secret
+from codec.learn.data.images import as_floats
 from codec.sharing.config import Config
 from codec.sharing.datasets import with_channels
 from codec.sharing.model import Image, Model, checked_image
@@ -48,9 +49,7 @@ class Index:
     def _describe(self, item: bytes | Image) -> Tensor:
         if isinstance(item, bytes | bytearray | memoryview):
             return descriptors(self._model.preview(item, self._finder)[None], self._model.config)
-        image = checked_image(item)
-        image = image.float() if image.is_floating_point() else image / 255
-        return descriptors(image[None].cpu(), self._model.config)
+        return descriptors(as_floats(checked_image(item))[None].cpu(), self._model.config)
 
 
 def descriptors(images: Tensor, config: Config) -> Tensor:

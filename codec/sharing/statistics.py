@@ -1,4 +1,4 @@
-"""What a model knows of its own codes, as integer counts: the law of decoys and of files."""
+"""What a model knows of its own codes, as integer counts: for decoys and for files."""
 
 from collections.abc import Sequence
 
@@ -22,22 +22,15 @@ class Statistics(nn.Module):
     also counted `by_context`, for decoys, and `by_band`, for files.
     """
 
-    seen: Tensor
-    scale: Tensor
-    used: Tensor
-    positive: Tensor
-    magnitude: Tensor
-    by_context: Tensor
-    by_band: Tensor
-
     def __init__(self, config: Config) -> None:
         super().__init__()
-        self.register_buffer("seen", torch.zeros(1, dtype=torch.int64))
-        self.register_buffer("scale", torch.zeros(config.groups, dtype=torch.int64))
-        for name in "used", "positive", "magnitude":
-            self.register_buffer(name, torch.zeros(config.groups, config.length, dtype=torch.int64))
-        self.register_buffer("by_context", torch.zeros(CONTEXTS, LEVELS, dtype=torch.int64))
-        self.register_buffer("by_band", torch.zeros(BANDS, LEVELS, dtype=torch.int64))
+        self.seen = nn.Buffer(torch.zeros(1, dtype=torch.int64))
+        self.scale = nn.Buffer(torch.zeros(config.groups, dtype=torch.int64))
+        self.used = nn.Buffer(torch.zeros(config.groups, config.length, dtype=torch.int64))
+        self.positive = nn.Buffer(torch.zeros(config.groups, config.length, dtype=torch.int64))
+        self.magnitude = nn.Buffer(torch.zeros(config.groups, config.length, dtype=torch.int64))
+        self.by_context = nn.Buffer(torch.zeros(CONTEXTS, LEVELS, dtype=torch.int64))
+        self.by_band = nn.Buffer(torch.zeros(BANDS, LEVELS, dtype=torch.int64))
 
     def fit(self, codes: Sequence[Code]) -> None:
         """Count batches of true codes."""
@@ -45,12 +38,12 @@ class Statistics(nn.Module):
         for counts in self.buffers():
             counts.zero_()
         for code in codes:
-            self.scale += code.scales.flatten(0, -2).sum(dim=0)
+            self.scale.add_(code.scales.flatten(0, -2).sum(dim=0))
         for levels in batches:
-            self.seen += len(levels)
-            self.used += (levels != 0).sum(dim=0)
-            self.positive += (levels > 0).sum(dim=0)
-            self.magnitude += levels.abs().sum(dim=0)
+            self.seen.add_(len(levels))
+            self.used.add_((levels != 0).sum(dim=0))
+            self.positive.add_((levels > 0).sum(dim=0))
+            self.magnitude.add_(levels.abs().sum(dim=0))
         for levels in batches:
             sparsity = int(levels[0, 0].count_nonzero())
             support = levels.abs().topk(sparsity).indices
@@ -60,7 +53,7 @@ class Statistics(nn.Module):
                 (self.by_band, self.bands().expand_as(levels).gather(-1, support)),
             ):
                 cells = (rows * LEVELS + columns).flatten()
-                table += cells.bincount(minlength=table.numel()).view_as(table)
+                table.add_(cells.bincount(minlength=table.numel()).view_as(table))
 
     def bands(self) -> Tensor:
         """Positions in classes by how often they are used: the bits of that share, in 1/256."""

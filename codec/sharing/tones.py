@@ -5,6 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from codec.learn.data.images import as_floats
+
 _REACHES = torch.arange(16).cumsum(0) / 255  # Each end's choice has four bits in a file.
 _LEAST_SHARE = 0.01  # Fewer pure values than this are not worth a run of the decoder.
 _SPARE_REACHES = 3
@@ -22,7 +24,7 @@ class Snap(NamedTuple):
         """The one that leaves the least squared error. `image` may be uint8."""
         gains = torch.zeros(2, len(_REACHES), dtype=torch.float64)
         for rows, seen in zip(_strips(image), _strips(decoded), strict=True):
-            true = rows.float() if rows.is_floating_point() else rows / 255
+            true = as_floats(rows)
             gains += torch.stack([_gains(true, seen), _gains(1 - true, 1 - seen)])
         return cls(*map(_best_reach, gains.cumsum(dim=1)))
 

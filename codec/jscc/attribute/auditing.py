@@ -16,7 +16,7 @@ from codec.jscc.photo.model import PhotoModel
 from codec.learn.audit.attackers import SMALL, STRONG, Attacker, train_attacker, train_readers
 from codec.learn.audit.leakage import Leakage, require_two_labels
 from codec.learn.audit.metrics import Accuracy, Quality
-from codec.learn.data.datasets import Dataset, LabelledImages
+from codec.learn.data.datasets import BATCH_SIZE, Dataset, LabelledImages
 from codec.learn.data.torch_datasets import AnyDataset, as_dataset
 from codec.learn.training.loop import seeded
 from codec.util.checks import require_choice
@@ -47,10 +47,9 @@ def _forge(model: Model, codes: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]
     A model fitted to hide the training images' labels may still show those of new images.
     """
     donors = torch.randperm(len(codes)).to(codes.device)
-    mixed = torch.cat([model.coder.parts(codes)[0], model.coder.parts(codes)[1][donors]], dim=1)
-    images = (
-        model.synthesise(model.protection.noiseless(part)) for part in torch.split(mixed, 500)
-    )
+    public, private = model.coder.parts(codes)
+    mixed = torch.split(torch.cat([public, private[donors]], dim=1), BATCH_SIZE)
+    images = (model.synthesise(model.protection.noiseless(part)) for part in mixed)
     return torch.cat([model.codewords(batch) for batch in images]), labels[donors]
 
 
@@ -141,7 +140,7 @@ class Auditor:
 
         with seeded(self.seed, "held-out noise"):
             held, scored = (
-                torch.cat([*map(observe, torch.split(codes, 500))])
+                torch.cat([*map(observe, torch.split(codes, BATCH_SIZE))])
                 for codes in (self.validation, self.test)
             )
         readers = train_readers(

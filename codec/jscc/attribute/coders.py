@@ -69,15 +69,11 @@ class DibCoder(Coder):
 class ProjectingCoder(JointCoder):
     """Deep JSCC, with the code turned so that the directions that tell classes apart come last."""
 
-    centre: Tensor
-    basis: Tensor
-    inverse: Tensor
-
     def __init__(self, config: Config) -> None:
         super().__init__(config)
-        self.register_buffer("centre", torch.zeros(config.symbols))
-        self.register_buffer("basis", torch.eye(config.symbols))
-        self.register_buffer("inverse", torch.eye(config.symbols))
+        self.centre = nn.Buffer(torch.zeros(config.symbols))
+        self.basis = nn.Buffer(torch.eye(config.symbols))
+        self.inverse = nn.Buffer(torch.eye(config.symbols))
 
     def analyse(self, images: Tensor) -> Tensor:
         return (unit_power(self.encoder(images)) - self.centre) @ self.basis
@@ -93,18 +89,14 @@ class ErasingCoder(JointCoder):
     directions, and the private part ends with the public part's log size and a constant pilot.
     """
 
-    centre: Tensor
-    basis: Tensor
-    inverse: Tensor
-
     def __init__(self, config: Config) -> None:
         super().__init__(config)
         kept = config.symbols - 2
         self.eraser = Eraser(config.public_symbols, config.private - 2)
         self.pilot = min(math.sqrt(config.private) / 2, _LOUDEST_PILOT)
-        self.register_buffer("centre", torch.zeros(config.symbols))
-        self.register_buffer("basis", torch.eye(config.symbols, kept))
-        self.register_buffer("inverse", torch.eye(kept, config.symbols))
+        self.centre = nn.Buffer(torch.zeros(config.symbols))
+        self.basis = nn.Buffer(torch.eye(config.symbols, kept))
+        self.inverse = nn.Buffer(torch.eye(kept, config.symbols))
 
     def split(self, encoded: Tensor) -> tuple[Tensor, Tensor]:
         """The encoder's output as the eraser's public and private inputs."""
@@ -158,8 +150,6 @@ class LabelCoder(Coder):
     Each class has its own map of colours into the encoder and out of the decoder.
     """
 
-    constellation: Tensor
-
     def __init__(self, config: Config, extra_inputs: int = 0) -> None:
         super().__init__(config)
         classes, axes = len(config.classes), config.colour_axes
@@ -168,7 +158,7 @@ class LabelCoder(Coder):
         self.encoder = networks.encoder(config, axes, config.public_symbols)
         self.decoder = networks.decoder(config, config.public_symbols + extra_inputs, axes)
         self.to_colours = ClassMaps(classes, axes, 3)
-        self.register_buffer("constellation", torch.zeros(classes, config.private_symbols))
+        self.constellation = nn.Buffer(torch.zeros(classes, config.private_symbols))
 
     def analyse(self, images: Tensor) -> Tensor:
         labels = self.classifier(images).argmax(dim=1)

@@ -39,6 +39,9 @@ _ENVELOPE = Envelope(
 )
 _SIZE = struct.Struct(">II")
 _PRIVATE_LEVELS_PER_UNIT = 32
+# From this ratio of spread to noise, 3 bits a symbol, a search saves next to nothing over an exact
+# sample.
+_EXACT_FROM, _TOLERANCE = 8, 0.01
 
 
 @dataclass(frozen=True)
@@ -83,8 +86,7 @@ def pack(
         cells = min(math.ceil(math.hypot(float(prior.spread), std) * CELLS_PER_UNIT), 255)
         if len(deviations):
             q, p = codec.Normal(deviations, std), _normal_prior(prior, cells)
-            # From 3 bits a symbol a search saves next to nothing, so ask for an exact sample.
-            tolerance = 0 if 8 * std < prior.spread else 0.01
+            tolerance = 0 if _EXACT_FROM * std < prior.spread else _TOLERANCE
             message = codec.encode_sample(q, p, seed=seed, tolerance=tolerance, checksum=False)
             public, kl_bits, bias = message.data, float(message.kl_bits), message.bias
 

@@ -14,6 +14,9 @@ from codec.learn.audit.metrics import Accuracy
 from codec.learn.data.datasets import LabelledImages
 from codec.learn.training.loop import Stage
 
+_SWAP_WEIGHT = 10  # so that one `privacy_weight` suits every scheme
+_SWAP_EVERY = 4  # a quarter of the batch does as well as all of it
+
 
 def colour_moments(images: LabelledImages, classes: int) -> statistics.Moments:
     batches = ((batch.images().flatten(2), batch.labels) for batch in images.batches())
@@ -66,14 +69,14 @@ def swap_stage(trainer: Trainer) -> Stage:
         decoded = coder.render_raw(code, labels)
         error = distortion(images, decoded)
 
-        some = slice(-(-len(images) // 4))  # a quarter of the batch does as well as all of it
+        some = slice(-(-len(images) // _SWAP_EVERY))
         others = torch.randint_like(labels[some], trainer.classes)
         with torch.no_grad():
             pairs = torch.cat([decoded[some], coder.render_raw(code[some], others)])
         own, swapped = coder.raw_code(pairs, torch.cat([labels[some], others])).chunk(2)
         # Relative to the codes' variance, or shrinking them all towards one point would win.
         swap = mse_loss(own, swapped) / (code.var(dim=0, correction=0).mean() + 1e-4)
-        optimiser.minimise(error + 10 * recipe.privacy_weight * swap)
+        optimiser.minimise(error + _SWAP_WEIGHT * recipe.privacy_weight * swap)
         return {"distortion": error, "swap": swap}
 
     def finish() -> None:

@@ -47,12 +47,10 @@ def erasing_stage(trainer: Trainer) -> Stage:
     coder, recipe = trainer.model.coder, trainer.recipe
     assert isinstance(coder, ErasingCoder)
     optimiser = Optimiser([coder.eraser], _RATE_FACTOR * recipe.rate)
-    classes, side = (
-        len(torch.unique(trainer.dataset.train.labels)),
-        trainer.config.public_symbols + 1,
-    )
+    classes = len(torch.unique(trainer.dataset.train.labels))
+    side = trainer.config.public_symbols + 1
     memory = nn.Module()
-    memory.register_buffer("gaps", torch.zeros(classes, side, side))
+    memory.gaps = nn.Buffer(torch.zeros(classes, side, side))
     earlier = trainer.enlist("memory", memory).get_buffer("gaps")
     per_class = max(_CODES_PER_STEP // classes, _LEAST_PER_CLASS)
 

@@ -1,6 +1,6 @@
 """Networks that begin as the best linear code of the training images, and learn corrections to it.
 
-From random weights, 20 epochs on faces end below that code. Here is the way of an image through
+From random weights, a short training ends below that code. Here is the way of an image through
 64 symbols:
 
 1. It becomes its 192 leading principal components.
@@ -86,20 +86,15 @@ def is_symmetric(coder: nn.Module, held_out: LabelledImages) -> bool:
 class _LinearCode(nn.Module):
     """What an encoder and its decoder have in common, for a code of `symbols` symbols."""
 
-    mean: Tensor
-    axes: Tensor
-    variances: Tensor
-    rotation: Tensor
-
     def __init__(self, config: Config, symbols: int) -> None:
         super().__init__()
         values = 3 * config.height * config.width
         self.components = min(_COMPONENTS_PER_SYMBOL * config.symbols, values)
         self.symbols, self.pilot = symbols, math.sqrt(_PILOT_POWER * symbols)
-        self.register_buffer("mean", torch.zeros(values))
-        self.register_buffer("axes", torch.zeros(self.components, values))
-        self.register_buffer("variances", torch.ones(self.components))
-        self.register_buffer("rotation", torch.eye(symbols))
+        self.mean = nn.Buffer(torch.zeros(values))
+        self.axes = nn.Buffer(torch.zeros(self.components, values))
+        self.variances = nn.Buffer(torch.ones(self.components))
+        self.rotation = nn.Buffer(torch.eye(symbols))
 
     def assign(self, mean: Tensor, axes: Tensor, variances: Tensor) -> None:
         self.mean.copy_(mean)

@@ -27,7 +27,7 @@ from codec.jscc.tensors import (
 from codec.keys import Secret
 from codec.learn.data.images import as_floats, check_fits, check_size
 from codec.learn.data.images import resize as resized
-from codec.learn.training.checkpoints import Checkpoint, save_model
+from codec.learn.training.checkpoints import Checkpoint, save_checkpoint
 from codec.learn.training.loading import (
     fill,
     reading_settings,
@@ -214,7 +214,7 @@ class Model(NamedModel):
         for name, parameter in self.named_parameters():
             if half and name.endswith(".weight") and parameter.numel() > _MOST_UNHALVED:
                 tensors[name] = parameter.half()
-        save_model(path, KIND, self.config.to_json(), tensors, overwrite=overwrite)
+        save_checkpoint(path, KIND, self.config.to_json(), tensors, overwrite=overwrite)
 
     def _checked(self, images: Tensor) -> Tensor:
         require_float32(self.prior.mean)

@@ -15,6 +15,8 @@ from codec.learn.training.layers import mlp
 from codec.learn.training.loop import Optimiser, Stage
 
 _ADVERSARY_WIDTHS = (128, 128)
+# A faster encryptor only dodges the eavesdroppers of the moment, and hides nothing.
+_CIPHER_RATE_SHARE = 1 / 8
 
 
 def entropy_gap(logits: Tensor) -> Tensor:
@@ -78,9 +80,8 @@ def password_stage(trainer: Trainer) -> Stage:
     model, recipe = trainer.model, trainer.recipe
     widths = trainer.config.symbols, *_ADVERSARY_WIDTHS, trainer.classes
     listener, guesser = (trainer.enlist(name, mlp(*widths)) for name in ("listener", "guesser"))
-    optimiser = Optimiser([model.coder.decoder], recipe.rate / 2)
-    # A faster encryptor only dodges the eavesdroppers of the moment, and hides nothing.
-    cipher = Optimiser([model.protection], recipe.rate / 8)
+    optimiser = trainer.decoder_optimiser()
+    cipher = Optimiser([model.protection], _CIPHER_RATE_SHARE * recipe.rate)
     adversary = trainer.adversary_optimiser([listener, guesser])
 
     def eavesdrop(sent: Tensor) -> tuple[Tensor, Tensor]:

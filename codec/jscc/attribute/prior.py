@@ -10,15 +10,11 @@ REACH = 8 * CELLS_PER_UNIT
 class Prior(nn.Module):
     """Each symbol's `mean`, their common `spread`, and `counts` of the deviations in fine cells."""
 
-    mean: Tensor
-    spread: Tensor
-    counts: Tensor
-
     def __init__(self, symbols: int) -> None:
         super().__init__()
-        self.register_buffer("mean", torch.zeros(symbols))
-        self.register_buffer("spread", torch.ones(()))
-        self.register_buffer("counts", torch.zeros(2 * REACH + 1, dtype=torch.int64))
+        self.mean = nn.Buffer(torch.zeros(symbols))
+        self.spread = nn.Buffer(torch.ones(()))
+        self.counts = nn.Buffer(torch.zeros(2 * REACH + 1, dtype=torch.int64))
 
     def is_sound(self) -> bool:
         """Whether stored values give valid models, with no overflow in their integer tables."""

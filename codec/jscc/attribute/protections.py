@@ -10,8 +10,10 @@ from codec.channels import Channel, Pad, receive, rotate_back, transmit
 from codec.channels.reuse import UnrecordedPad, claim_rotations, claim_words
 from codec.channels.rotation.cipher import rotate_under
 from codec.jscc.attribute.config import Config
+from codec.keys import KEY_BYTES, NONCE_BYTES
 
 _FIRST_SIGNAL = 0.15  # the codeword's amplitude beside the password's, before training
+_POWER_UPDATE = 0.02  # a batch's share in the running mean
 
 
 class Protection(nn.Module):
@@ -75,8 +77,6 @@ class Rotation(Protection):
 class Discard(Protection):
     """Sends only some positions of the codeword; Bob fills the rest with zeros."""
 
-    kept: Tensor
-
     def __init__(self, config: Config) -> None:
         super().__init__(config)
         if config.protection == "discard":
@@ -85,7 +85,7 @@ class Discard(Protection):
             count = max(1, round(config.symbols * (1 - config.discard_share)))
             kept = torch.randperm(config.symbols)[:count]
         self.sent_symbols = len(kept)
-        self.register_buffer("kept", kept)
+        self.kept = nn.Buffer(kept)
 
     def hide(self, code: Tensor, pad: Pad | None, channel: Channel | None = None) -> Tensor:
         return (transmit if channel is None else channel.send)(code[:, self.kept])
@@ -106,7 +106,6 @@ class Password(Protection):
     """The paper's learned encryptor T and decryptor, one linear layer each. Not cryptography."""
 
     needs_key = True
-    power: Tensor
 
     def __init__(self, config: Config) -> None:
         super().__init__(config)
@@ -123,7 +122,7 @@ class Password(Protection):
         self.decryptor.weight.data = torch.cat([math.sqrt(power) * signal, -mask], dim=1)
         nn.init.zeros_(self.encryptor.bias)
         nn.init.zeros_(self.decryptor.bias)
-        self.register_buffer("power", torch.tensor(power))
+        self.power = nn.Buffer(torch.tensor(power))
 
     def hide(self, code: Tensor, pad: Pad | None, channel: Channel | None = None) -> Tensor:
         symbols = self._through(self.encryptor, super().hide(code, None), pad)
@@ -131,7 +130,7 @@ class Password(Protection):
         # One scale for all images: the decryptor could not undo a scale of each image's own.
         power = private.square().mean() if self.training else self.power
         if self.training:
-            self.power.lerp_(power.detach(), 0.02)
+            self.power.lerp_(power.detach(), _POWER_UPDATE)
         symbols = torch.cat([public, private * power.rsqrt()], dim=1)
         return symbols if channel is None else channel(symbols)
 
@@ -142,7 +141,7 @@ class Password(Protection):
         return self._through(self.decryptor, symbols, pad, self.log_gain.exp())
 
     def noiseless(self, code: Tensor) -> Tensor:
-        anyones = Pad(bytes(32), bytes(12))
+        anyones = Pad(bytes(KEY_BYTES), bytes(NONCE_BYTES))
         return self.reveal(self.hide(code, anyones), anyones)
 
     def is_sound(self) -> bool:
@@ -171,5 +170,5 @@ PROTECTIONS: dict[str, type[Protection]] = {
 
 def random_pad() -> Pad:
     """A pad from torch's generator, for training and audits only: it is repeatable, not secret."""
-    secret = torch.randint(256, (44,), dtype=torch.uint8).numpy().tobytes()
-    return UnrecordedPad(secret[:32], secret[32:])
+    secret = torch.randint(256, (KEY_BYTES + NONCE_BYTES,), dtype=torch.uint8).numpy().tobytes()
+    return UnrecordedPad(secret[:KEY_BYTES], secret[KEY_BYTES:])

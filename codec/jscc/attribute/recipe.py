@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from codec.errors import ArgumentError
 from codec.jscc.attribute.config import SNR_RANGE_DB
-from codec.learn.training.recipes import check_recipe
+from codec.learn.training.recipes import AnyRecipe
 from codec.util.checks import checked_integer, checked_number
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Recipe(AnyRecipe):
     """Settings that change the weights but not the shape. See docs/attributes.md for each."""
 
     epochs: int = 20
@@ -25,7 +25,7 @@ class Recipe:
     snr_range_db: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
-        check_recipe(self)
+        super().__post_init__()
         for name in "label_epochs", "protection_epochs", "adversary_steps":
             checked_integer(getattr(self, name), name, 1)
         checked_number(self.privacy_weight, "privacy_weight", 0.0)

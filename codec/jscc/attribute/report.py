@@ -1,13 +1,10 @@
 """An evaluation as tables and figures in a folder."""
 
-import csv
-import io
-
 from codec.jscc.attribute import figures
 from codec.jscc.attribute.evaluation import Evaluation
 from codec.jscc.attribute.model import Model
 from codec.learn.audit.metrics import Accuracy, Quality, Rate
-from codec.learn.audit.reports import markdown_table, png_of, write_folder
+from codec.learn.audit.reports import csv_table, markdown_table, png_of, write_folder
 from codec.learn.data.datasets import Dataset
 from codec.util.files import StrPath
 
@@ -107,9 +104,7 @@ def _markdown(model: Model, evaluation: Evaluation) -> str:
 
 
 def _csv(evaluation: Evaluation) -> str:
-    text = io.StringIO()
-    table = csv.writer(text)
-    table.writerow(_CSV_COLUMNS)
+    lines = []
     for snr_db, row in evaluation.rows.items():
         leakage = row.audit.leakage
         leaks = int(leakage.leaks) if leakage.is_measured else ""
@@ -117,8 +112,8 @@ def _csv(evaluation: Evaluation) -> str:
             cells = [snr_db, f"{row.psnr:.3f}", f"{row.separate_psnr:.3f}", name, *_cells(score)]
             cells += [f"{row.audit.majority.rate:.4f}", f"{row.mean_psnr:.3f}", leaks]
             cells += _cells(leakage.balanced_accuracy.get(name)) + _cells(leakage.auc.get(name))
-            table.writerow(cells)
-    return text.getvalue()
+            lines.append(cells)
+    return csv_table(_CSV_COLUMNS, lines)
 
 
 def _cells(score: Accuracy | Rate | None) -> list[str]:

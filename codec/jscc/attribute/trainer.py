@@ -15,6 +15,10 @@ from codec.learn.audit.metrics import Quality, squared_errors
 from codec.learn.data.datasets import Dataset, LabelledImages
 from codec.learn.training.loop import Optimiser, Stage
 
+_ADVERSARY_RATE, _ADVERSARY_BETAS = 2e-3, (0.5, 0.99)
+_ADAPTING_RATE_SHARE = 1 / 2  # for a trained decoder that meets its protection
+_KEYLESS_EVERY = 32  # rows
+
 
 def distortion(images: Tensor, reconstructions: Tensor) -> Tensor:
     """1000 x the mean squared error: about 4 at 24 dB, so that the losses' weights are near 1."""
@@ -97,7 +101,10 @@ class Trainer(nn.Module):
 
     def adversary_optimiser(self, modules: Iterable[nn.Module]) -> Optimiser:
         # Its rate stays up while the encoder's falls, so that it ends ahead of the encoder.
-        return Optimiser(modules, 2e-3, betas=(0.5, 0.99), decay=False)
+        return Optimiser(modules, _ADVERSARY_RATE, betas=_ADVERSARY_BETAS, decay=False)
+
+    def decoder_optimiser(self) -> Optimiser:
+        return Optimiser([self.model.coder.decoder], _ADAPTING_RATE_SHARE * self.recipe.rate)
 
     def validate(self, reconstruct: Callable[[Tensor], Tensor] | None = None) -> dict[str, float]:
         quality = quality_of(self.dataset.validation, reconstruct or self.whole_link)
@@ -131,8 +138,7 @@ class Trainer(nn.Module):
 
     def decoder_stage(self) -> Stage:
         """Adapt the decoder to the protection, with the encoders frozen."""
-        model = self.model
-        optimiser = Optimiser([model.coder.decoder], self.recipe.rate / 2)
+        model, optimiser = self.model, self.decoder_optimiser()
 
         def step(indices: Tensor) -> dict[str, Tensor]:
             pad = random_pad()
@@ -146,6 +152,6 @@ class Trainer(nn.Module):
     def decoder_loss(self, indices: Tensor, code: Tensor) -> Tensor:
         """Distortion, with a few rows decoded keyless so that the decoder learns that too."""
         if self.config.coder in ("dib", "project"):
-            keyless, keyed = code.tensor_split([len(code) // 32])
+            keyless, keyed = code.tensor_split([len(code) // _KEYLESS_EVERY])
             code = torch.cat([self.model.coder.stand_in(keyless), keyed])
         return distortion(self.batch(indices)[0], self.model.synthesise(code))

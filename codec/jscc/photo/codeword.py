@@ -18,6 +18,7 @@ _SURE = 3.0  # standard errors by which the measured noise must differ from the 
 _OUTLIER = 4.0  # standard deviations
 _MEDIAN_SIZE = 0.6745  # of a standard normal
 _MEDIAN_SAMPLE = 2**16
+_LOUDEST_PILOT, _PILOT_SCALE = 0.3, 3.5
 
 
 class Heard(NamedTuple):
@@ -90,7 +91,7 @@ def _loudness(count: int) -> float:
     A loud pilot takes power from the code, and a quiet one gives a noisy gain. The two losses
     are equal near this power of the codeword's length.
     """
-    return min(0.3, 3.5 * float(count**-0.25))
+    return min(_LOUDEST_PILOT, _PILOT_SCALE * float(count**-0.25))
 
 
 def _body_scale(pilot: Tensor, count: int) -> Tensor:

@@ -147,7 +147,7 @@ def _read_levels(payload: bytes, layout: Layout) -> NDArray[np.float32]:
 
 
 def _likeliest_decay(mean_size: float) -> int:
-    """In 256ths. With the law r^|k|, the mean of |k| is 2r / (1 - r^2)."""
+    """In 256ths. With probabilities as r^|k|, the mean of |k| is 2r / (1 - r^2)."""
     return min(255, round(256 * mean_size / (1 + math.hypot(1, mean_size))))
 
 

@@ -71,10 +71,8 @@ def evaluate_photos(
     The SNRs are swept at a ratio of 1/16 and the ratios at 10 dB. If only one SNR or one ratio is
     given, the other sweep is made at that.
     """
-    snrs_db, ratios = (
-        sorted(set(map(checked_snr, snrs_db))),
-        sorted(set(map(checked_ratio, ratios))),
-    )
+    snrs_db = sorted(set(map(checked_snr, snrs_db)))
+    ratios = sorted(set(map(checked_ratio, ratios)))
     by_snr = [(snr_db, ratios[0] if len(ratios) == 1 else RATIO) for snr_db in snrs_db]
     by_ratio = [(snrs_db[0] if len(snrs_db) == 1 else SNR_DB, ratio) for ratio in ratios]
     paths = _spread_sample(Path(folder), checked_integer(sample, "sample", 1))

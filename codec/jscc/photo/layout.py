@@ -15,6 +15,7 @@ LOWEST_SNR_DB, HIGHEST_SNR_DB = -2.0, 22.0
 LOWEST_RATIO, HIGHEST_RATIO = 1 / 48, 1 / 6
 MAX_SIDE = 2**16 - 1
 _TYPING_SLACK = 1.005  # so that 0.0208 passes for 1/48, and 0.167 for 1/6
+_OTHER_RATIO = 0.05  # a count of symbols that is further off suggests another ratio
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Layout:
             f" {self.symbols:,} symbols, but {count:,} were given"
         )
         other = Layout(self.height, self.width, count).ratio
-        if LOWEST_RATIO <= other <= HIGHEST_RATIO and abs(count / self.symbols - 1) > 0.05:
+        if LOWEST_RATIO <= other <= HIGHEST_RATIO and abs(count / self.symbols - 1) > _OTHER_RATIO:
             message += f", which would suit ratio {ratio_text(other)} at that size"
         raise ArgumentError(message)
 

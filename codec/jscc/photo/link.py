@@ -7,7 +7,7 @@ from torch import Tensor
 from codec.channels.reuse import UnrecordedPad
 from codec.channels.rotation.cipher import rotate_under
 from codec.jscc.photo.model import PhotoModel
-from codec.keys import generate_key, generate_nonce
+from codec.keys import generate_nonce
 from codec.learn.audit.metrics import MS_SSIM_MIN_SIDE, ms_ssim, psnr
 from codec.learn.data.images import as_pixels
 
@@ -20,7 +20,7 @@ class Link:
     photo: Tensor
     snr_db: float
     ratio: float
-    key: bytes = field(default_factory=generate_key, repr=False)
+    key: bytes = field(repr=False)
     nonce: bytes = field(default_factory=generate_nonce)
 
     def send(self) -> Tensor:

@@ -30,7 +30,7 @@ from codec.learn.training.checkpoints import (
     Checkpoint,
     is_taken,
     load_checkpoint,
-    save_model,
+    save_checkpoint,
     state_of,
 )
 from codec.learn.training.loading import (
@@ -175,9 +175,8 @@ class PhotoModel(NamedModel):
     def save(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write a checkpoint in float16, whose rounding is far under any channel's noise."""
         tensors = {name: tensor.half() for name, tensor in self.state_dict().items()}
-        save_model(
-            path, KIND, {"scheme": SCHEME} | asdict(self.shape), tensors, overwrite=overwrite
-        )
+        settings = {"scheme": SCHEME} | asdict(self.shape)
+        save_checkpoint(path, KIND, settings, tensors, overwrite=overwrite)
 
     def _analyse(
         self, images: Tensor, layout: Layout, snr_db: float, overshoot: float = 0.0

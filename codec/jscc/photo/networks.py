@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from codec.jscc.photo.emphasis import BLOCK, BLOCK_VALUES
+from codec.learn.training.layers import silent
 from codec.util.checks import checked_integer
 
 PLANES = 64
@@ -74,7 +75,7 @@ class Decoder(nn.Module):
         self.hints = nn.Conv2d(shape.width, 4 * shape.finish_width, 1)
         self.enter = nn.Conv2d(_CELL_VALUES, shape.finish_width, 1)
         self.finish = nn.ModuleList(_Layer(shape.finish_width) for _ in range(shape.finish_layers))
-        self.leave = _zeroed(nn.Conv2d(shape.finish_width, _CELL_VALUES, 3, padding=1))
+        self.leave = silent(nn.Conv2d(shape.finish_width, _CELL_VALUES, 3, padding=1))
 
     def forward(
         self, heard: Tensor, snr_db: Tensor, planes: Tensor, heard_db: Tensor, gain: Tensor
@@ -127,9 +128,9 @@ class _Mixer(nn.Module):
         super().__init__()
         self.values, self.powers = nn.Conv2d(PLANES, width, 1), nn.Conv2d(PLANES, width, 1)
         self.layers = nn.ModuleList(_Layer(width) for _ in range(layers))
-        self.gates = _zeroed(nn.Conv2d(width, PLANES, 1))
-        self.terms = _zeroed(nn.Conv2d(width, PLANES, 1))
-        self.shifts = _zeroed(nn.Linear(_SETTING_WIDTH, PLANES))
+        self.gates = silent(nn.Conv2d(width, PLANES, 1))
+        self.terms = silent(nn.Conv2d(width, PLANES, 1))
+        self.shifts = silent(nn.Linear(_SETTING_WIDTH, PLANES))
 
     def forward(self, planes: Tensor, setting: Tensor) -> tuple[Tensor, Tensor]:
         powers = planes.square() + _QUIET
@@ -171,12 +172,6 @@ def _centred_snr(snr_db: Tensor) -> Tensor:
 
 def _centred_planes(planes: Tensor) -> Tensor:
     return 1.5 * (planes / 22).log2()
-
-
-def _zeroed(layer: nn.Module) -> nn.Module:
-    for parameter in layer.parameters():
-        nn.init.zeros_(parameter)
-    return layer
 
 
 def _to_channels(x: Tensor, side: int) -> Tensor:

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from codec.jscc.photo import emphasis
 from codec.jscc.photo.codeword import DEEPEST_FADE_DB
+from codec.jscc.photo.layout import HIGHEST_SNR_DB, LOWEST_SNR_DB
 from codec.jscc.photo.leaves import log_uniform, uniform
 from codec.jscc.photo.model import PhotoModel
 from codec.jscc.photo.networks import PLANES
@@ -38,7 +39,7 @@ def loss_db(model: PhotoModel, pieces: Tensor, *, bfloat16: bool) -> Tensor:
 
 def _settings(groups: int) -> list[Tensor]:
     """Each piece's SNR, planes and SNR after a fade. The ends of the ranges get extra weight."""
-    snr_db = (26 * torch.rand(groups) ** 1.2 - 3).clamp(-2, 22)
+    snr_db = (26 * torch.rand(groups) ** 1.2 - 3).clamp(LOWEST_SNR_DB, HIGHEST_SNR_DB)
     planes = log_uniform(6.5, 70, groups).clamp(8, PLANES)
     planes = planes.where(torch.rand(groups) < _PART_PLANE_SHARE, planes.round())
     fade_db = 10 * torch.empty(groups).exponential_().log10()

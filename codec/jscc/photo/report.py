@@ -4,12 +4,12 @@ from matplotlib.figure import Figure
 
 from codec.jscc.photo.evaluation import PhotoEvaluation, PhotoRow
 from codec.jscc.photo.layout import ratio_text
-from codec.learn.audit.reports import markdown_table, png_of, write_folder
+from codec.learn.audit.reports import csv_table, markdown_table, png_of, write_folder
 from codec.util.files import StrPath
 
 FILES = "report.md", "quality.csv", "quality.png"
 _HEADER = ["SNR, dB", "ratio", "mean PSNR, dB", "pooled PSNR, dB", "MS-SSIM", "separate bound, dB"]
-_CSV_HEADER = "snr_db,ratio,mean_psnr_db,pooled_psnr_db,ms_ssim,separate_psnr_db"
+_CSV_HEADER = ["snr_db", "ratio", "mean_psnr_db", "pooled_psnr_db", "ms_ssim", "separate_psnr_db"]
 
 
 def write_report(folder: StrPath, evaluation: PhotoEvaluation) -> None:
@@ -52,11 +52,8 @@ def _markdown(evaluation: PhotoEvaluation) -> str:
 
 
 def _csv(evaluation: PhotoEvaluation) -> str:
-    lines = (
-        ",".join([f"{row.snr_db:g}", f"{row.ratio:.6f}", *_figures(row)])
-        for row in _rows(evaluation)
-    )
-    return "\n".join([_CSV_HEADER, *lines, ""])
+    cells = ([f"{row.snr_db:g}", f"{row.ratio:.6f}", *_figures(row)] for row in _rows(evaluation))
+    return csv_table(_CSV_HEADER, cells)
 
 
 def _figure(evaluation: PhotoEvaluation) -> Figure:

@@ -25,7 +25,7 @@ def fill(
     network: Callable[[Tensor, slice], Tensor],
     grid: tuple[int, int],
     reach: int,
-) -> Tensor:
+) -> None:
     """Set `output` to what `network` would give for all of `source`, in bounded memory.
 
     Both are [B, C, H, W] over the same `grid` of blocks. The network gets a tile and the slice of
@@ -42,7 +42,6 @@ def fill(
             ]
             place = [slice(written * s.start, written * s.stop) for s in spans]
             output[batch, :, *place] = network(source[batch, :, *wide], batch)[:, :, *inner]
-    return output
 
 
 def _spans(blocks: int, reach: int) -> Iterator[_Span]:

@@ -17,6 +17,8 @@ from codec.learn.training.loop import Optimiser, Stage, fit, seeded
 
 Observe = Callable[[Tensor], Tensor]
 _MIN_STEPS_PER_EPOCH = 32
+_MOST_STANDARDISED = 2000  # examples that give the features' means and spreads
+_LEAST_SPREAD = 0.2  # of the mean one, or a feature that is constant in them could explode later
 _UNEVEN_RATIO = 1.25  # of the largest class to the smallest
 
 
@@ -36,15 +38,11 @@ STRONG = Attacker((256, 256), epochs=40, rate=2e-3, batch_size=256)
 
 
 class _Standardise(nn.Module):
-    mean: Tensor
-    scale: Tensor
-
     def __init__(self, sample: Tensor) -> None:
         super().__init__()
-        self.register_buffer("mean", sample.mean(dim=0))
-        # The floor keeps a feature that is constant in the sample from exploding later.
+        self.mean = nn.Buffer(sample.mean(dim=0))
         spread = sample.std(dim=0, correction=0)
-        self.register_buffer("scale", 1 / spread.clamp_min(0.2 * spread.mean() + 1e-6))
+        self.scale = nn.Buffer(1 / spread.clamp_min(_LEAST_SPREAD * spread.mean() + 1e-6))
 
     def forward(self, features: Tensor) -> Tensor:
         return (features - self.mean) * self.scale
@@ -110,7 +108,7 @@ def train_readers(
     The balanced reader is whichever network and epoch has the best AUC on `validation`.
     """
     with seeded(seed, "attacker"), torch.no_grad():
-        sample = observe(torch.randperm(len(labels))[:2000].to(labels.device))
+        sample = observe(torch.randperm(len(labels))[:_MOST_STANDARDISED].to(labels.device))
         layers = mlp(sample.shape[1], *attacker.hidden, classes)
     networks = nn.ModuleList([nn.Sequential(_Standardise(sample), layers)]).to(labels.device)
     weights = balancing_weights(labels, classes)

@@ -14,7 +14,7 @@ from codec.util.extras import require
 MS_SSIM_MIN_SIDE = 161  # the window of 11 pixels must fit after four halvings
 _MS_SSIM_TILE_SIDE = 2048
 _STRIP_ROWS = 256  # so that a large photo is never held in floats all at once
-_Z_95 = 1.959964
+Z_95 = statistics.NormalDist().inv_cdf(0.975)
 
 
 def psnr(images: Tensor, reconstructions: Tensor) -> float:
@@ -150,7 +150,7 @@ class Accuracy:
 
 
 def wilson_interval(rate: float, trials: float) -> tuple[float, float]:
-    z, successes = _Z_95, rate * trials
+    z, successes = Z_95, rate * trials
     centre = (successes + z**2 / 2) / (trials + z**2)
     spread = z * math.sqrt(successes * (1 - rate) + z**2 / 4) / (trials + z**2)
     return max(0.0, centre - spread), min(1.0, centre + spread)

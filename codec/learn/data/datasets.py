@@ -11,6 +11,7 @@ from codec.errors import ArgumentError
 
 MAX_CLASSES = 256
 MAX_DATASET_BYTES = 2**34
+BATCH_SIZE = 500  # images at a time, where no gradients are kept
 _MAX_HELD_OUT = 5000
 
 
@@ -47,9 +48,9 @@ class LabelledImages:
         """The pixels as floats from 0 to 1."""
         return self.pixels.float().div_(255)
 
-    def batches(self, size: int = 500) -> Iterator["LabelledImages"]:
-        for start in range(0, len(self), size):
-            yield self[start : start + size]
+    def batches(self) -> Iterator["LabelledImages"]:
+        for start in range(0, len(self), BATCH_SIZE):
+            yield self[start : start + BATCH_SIZE]
 
     def map(self, function: Callable[[Tensor], Tensor]) -> Tensor:
         """`function` of all the images, a batch at a time and without gradients."""
@@ -97,9 +98,9 @@ def hold_out(names: Sequence[str]) -> tuple[list[int], list[int]]:
     return sorted(order[count:]), sorted(order[:count])
 
 
-def split_off(images: LabelledImages, purpose: str) -> tuple[LabelledImages, LabelledImages]:
+def split_off(images: LabelledImages, purpose: str = "") -> tuple[LabelledImages, LabelledImages]:
     """`hold_out` for images that have no names. Each `purpose` picks others."""
-    kept, held = hold_out([f"{purpose} {index}" for index in range(len(images))])
+    kept, held = hold_out([f"{purpose} {index}".lstrip() for index in range(len(images))])
     return images[torch.tensor(kept).long()], images[torch.tensor(held).long()]
 
 

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from codec.errors import ArgumentError
-from codec.learn.data.datasets import Dataset, LabelledImages, hold_out
+from codec.learn.data.datasets import Dataset, LabelledImages, split_off
 from codec.util.checks import require_choice
 from codec.util.files import StrPath
 
@@ -49,9 +49,8 @@ def colored_mnist(folder: StrPath, split: str) -> tuple[Tensor, Tensor]:
 
 def colored_mnist_dataset(folder: StrPath) -> Dataset:
     """Coloured MNIST with the colour as the private label and the digit as the content."""
-    train = _coloured(folder, "train")
-    kept, held = (torch.tensor(part).long() for part in hold_out(list(map(str, range(len(train))))))
-    return Dataset(train[kept], train[held], _coloured(folder, "test"), tuple(COLOURS))
+    train, validation = split_off(_coloured(folder, "train"))
+    return Dataset(train, validation, _coloured(folder, "test"), tuple(COLOURS))
 
 
 def _coloured(folder: StrPath, split: str) -> LabelledImages:

@@ -31,23 +31,17 @@ class Checkpoint:
 
 
 def save_checkpoint(
-    path: StrPath, kind: str, config: Mapping[str, Any], tensors: Mapping[str, Tensor]
-) -> None:
-    """Write atomically. `kind` says what the file holds, and `config` must suit JSON."""
-    data = _serialised(kind, config, tensors)
-    with atomic_write(path) as file:
-        file.write(data)
-
-
-def save_model(
     path: StrPath,
     kind: str,
     config: Mapping[str, Any],
     tensors: Mapping[str, Tensor],
     *,
-    overwrite: bool,
+    overwrite: bool = True,
 ) -> None:
-    """`save_checkpoint` for a model, whose files open with no other: it replaces only itself."""
+    """Write atomically. `kind` says what the file holds, and `config` must suit JSON.
+
+    Without `overwrite` it replaces only itself, as a model must: its files open with no other.
+    """
     data = _serialised(kind, config, tensors)
     if not overwrite and is_taken(path) and not _holds(Path(path), data):
         raise refusal_to_replace(path)

@@ -1,24 +1,26 @@
 """What every codec's settings have in common."""
 
 from fractions import Fraction
-from typing import Protocol
 
 import numpy as np
 
 from codec.util.checks import checked_integer, checked_number, checked_seed
 
 
-class AnyRecipe(Protocol):
+class AnyRecipe:
     """Each codec's `Recipe` is a frozen dataclass with these fields, and defaults of its own."""
 
-    @property
-    def epochs(self) -> int: ...
-    @property
-    def batch_size(self) -> int: ...
-    @property
-    def rate(self) -> float: ...
-    @property
-    def seed(self) -> int: ...
+    epochs: int
+    batch_size: int
+    rate: float
+    seed: int
+
+    def __post_init__(self) -> None:
+        make_plain(self)
+        checked_integer(self.epochs, "epochs", 1)
+        checked_integer(self.batch_size, "batch_size", 1)
+        checked_number(self.rate, "rate", 1e-9, 1.0)
+        checked_seed(self.seed)
 
 
 def make_plain(settings: object) -> None:
@@ -28,11 +30,3 @@ def make_plain(settings: object) -> None:
             object.__setattr__(settings, name, float(value))
         elif isinstance(value, np.generic):
             object.__setattr__(settings, name, value.item())
-
-
-def check_recipe(recipe: AnyRecipe) -> None:
-    make_plain(recipe)
-    checked_integer(recipe.epochs, "epochs", 1)
-    checked_integer(recipe.batch_size, "batch_size", 1)
-    checked_number(recipe.rate, "rate", 1e-9, 1.0)
-    checked_seed(recipe.seed)

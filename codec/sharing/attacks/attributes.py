@@ -11,6 +11,8 @@ from codec.sharing.attacks.networks import CodeReader, train_on_releases
 from codec.sharing.attacks.releases import Released, Releases
 from codec.sharing.config import Recipe
 
+_DROPOUT, _RATE = 0.1, 2e-3
+
 
 def infer_labels(releases: Releases, recipe: Recipe, *, balanced: bool = False) -> Tensor:
     """The probabilities [test images, classes] that an attacker reads from the public code.
@@ -19,8 +21,8 @@ def infer_labels(releases: Releases, recipe: Recipe, *, balanced: bool = False) 
     """
     device = releases.model.network.device
     with seeded(recipe.seed, "attribute attacker"):
-        network = CodeReader(releases.config, len(releases.classes), dropout=0.1).to(device)
-    optimiser = Optimiser([network], 2e-3)
+        network = CodeReader(releases.config, len(releases.classes), _DROPOUT).to(device)
+    optimiser = Optimiser([network], _RATE)
     weights = torch.ones(len(releases.classes), device=device)
     if balanced:
         weights = balancing_weights(releases.train.part.labels, len(releases.classes))

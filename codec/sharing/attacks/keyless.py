@@ -10,11 +10,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from codec.learn.audit.attackers import Attacker, train_readers
+from codec.learn.audit.attackers import train_readers
 from codec.learn.audit.leakage import Leakage
 from codec.learn.audit.metrics import Accuracy
 from codec.learn.data.datasets import LabelledImages
 from codec.learn.training.loop import seeded
+from codec.sharing.attacks.networks import classifier
 from codec.sharing.attacks.releases import Releases
 from codec.sharing.config import Recipe
 from codec.sharing.datasets import with_channels
@@ -93,10 +94,8 @@ def _sealed(releases: Releases, part: LabelledImages) -> Seen:
     model, key, rows = releases.model, releases.key("key"), []
     for pixels in part.pixels:
         image = with_channels(pixels, model.config.channels)
-        data, signal = (
-            model.share(image, key, decoy_ratio=releases.ratio),
-            model.transmit(image, key),
-        )
+        data = model.share(image, key, decoy_ratio=releases.ratio)
+        signal = model.transmit(image, key)
         symbols = signal.symbols[0, :_MOST_SYMBOLS]
         rows.append(
             {
@@ -124,7 +123,7 @@ def _read_labels(
     accuracies, logits = {}, {}
     for name, features in known.features.items():
         readers = train_readers(
-            Attacker((256, 256), recipe.epochs, rate=2e-3),
+            classifier(recipe),
             features.float().__getitem__,
             known.labels,
             (validation.features[name].float(), validation.labels),

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from codec.learn.audit.attackers import STRONG, Attacker
 from codec.learn.training.loop import Optimiser, Stage, fit
 from codec.sharing.attacks.releases import Released, Releases
 from codec.sharing.config import Config, Recipe
@@ -52,6 +53,11 @@ class CodeReader(nn.Module):
         values = to_map(values_of(public, self.config), self.config)
         output: Tensor = self.layers(torch.cat([values.asinh(), values.sign().abs()], dim=1))
         return output.float()
+
+
+def classifier(recipe: Recipe) -> Attacker:
+    """The strong attacker's network, trained for as long as the others here."""
+    return Attacker(STRONG.hidden, recipe.epochs, STRONG.rate)
 
 
 def discriminator(config: Config) -> nn.Module:

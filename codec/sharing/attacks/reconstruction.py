@@ -21,6 +21,9 @@ from codec.sharing.networks import distortion, to_groups, to_map
 from codec.sharing.sparse import thresholds_of, values_of
 
 _ADVERSARIAL_WEIGHT = 0.02  # beside the log of the squared error
+_SCALES_WEIGHT = 0.1  # beside the masks' cross-entropy
+_GUESSER_RATE, _RATE = 3e-3, 1e-3
+_CRITIC_RATE, _BETAS = 2e-4, (0.5, 0.999)
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,7 @@ def train_guesser(releases: Releases, recipe: Recipe) -> Guesser:
     device = releases.model.network.device
     with seeded(recipe.seed, "guesser"):
         guesser = Guesser(releases).to(device)
-    optimiser = Optimiser([guesser], 3e-3)
+    optimiser = Optimiser([guesser], _GUESSER_RATE)
 
     def losses(batch: Released) -> Tensor:
         with recipe.precision(device):
@@ -81,7 +84,7 @@ def train_guesser(releases: Releases, recipe: Recipe) -> Guesser:
             guess.logits, is_true, occupied, reduction="none"
         )
         scales = (guess.log_thresholds - thresholds_of(batch.code.scales).log()).square()
-        total: Tensor = masks.sum(dim=-1) / occupied.sum(dim=-1) + 0.1 * scales[..., 0]
+        total: Tensor = masks.sum(dim=-1) / occupied.sum(dim=-1) + _SCALES_WEIGHT * scales[..., 0]
         return total.flatten(1).mean(dim=1)
 
     def learn(batch: Released) -> None:
@@ -97,7 +100,7 @@ def train_reconstructor(releases: Releases, recipe: Recipe, guesser: Guesser) ->
     with seeded(recipe.seed, "reconstructor"):
         attacker, critic = Reconstructor(releases, guesser), discriminator(releases.config)
     critic.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimisers = Optimiser([attacker], 1e-3), Optimiser([critic], 2e-4, betas=(0.5, 0.999))
+    optimisers = Optimiser([attacker], _RATE), Optimiser([critic], _CRITIC_RATE, betas=_BETAS)
 
     def learn(batch: Released) -> None:
         images = releases.images(batch)

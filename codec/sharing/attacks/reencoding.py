@@ -19,7 +19,7 @@ from codec.sharing.networks import to_groups, to_map
 from codec.sharing.sparse import values_of
 
 ROUNDS = 10
-_STEPS, _BATCH = 300, 1024
+_STEPS, _BATCH, _RATE = 300, 1024, 2e-2
 _MOST_IMAGES = 2000  # to fit on, and to validate on
 
 
@@ -103,7 +103,7 @@ def reencode(releases: Releases, guesser: Guesser, attacker: Reconstructor) -> R
 def _fit_judge(known: list[_Batch]) -> nn.Module:
     clues, is_true = torch.cat([b.clues for b in known]), torch.cat([b.is_true for b in known])
     judge = mlp(clues.shape[1], 32, 32, 1).to(clues.device)
-    optimiser = Optimiser([judge], 2e-2)
+    optimiser = Optimiser([judge], _RATE)
     with torch.set_grad_enabled(True):
         for step, chosen in enumerate(torch.randint(len(clues), (_STEPS, _BATCH))):
             optimiser.schedule((step + 0.5) / _STEPS)

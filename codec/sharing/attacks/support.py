@@ -61,8 +61,8 @@ def simple_attacks(known: Entries, test: Entries) -> dict[str, Estimate]:
 def _by_threshold(known: Entries, magnitudes: Tensor) -> Tensor:
     """Each entry's chance of being true, with the group's threshold and spread as unknowns.
 
-    For each lowest true level and each octile of the true levels' mean, the laws of true levels
-    and of decoys are counted on `known`. A group's own levels then weigh those classes.
+    For each lowest true level and each octile of the true levels' mean, true levels and
+    decoys are counted on `known`. A group's own levels then weigh those classes.
     """
     levels, is_true = known.levels.abs().flatten(0, 1) - 1, known.is_true.flatten(0, 1)
     lowest = levels.masked_fill(~is_true, LEVELS).amin(dim=1).clamp_max(_MAX_THRESHOLD - 1)
