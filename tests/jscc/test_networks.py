@@ -78,6 +78,15 @@ def test_own_networks_train_on_torchs_data_and_load_again(tmp_path):
         jscc.audit(model, unlabelled)
 
 
+def test_the_encoder_learns_as_well_as_the_decoder(tmp_path):
+    """Tied weights would hide an encoder that stays as it began: 6 random axes are far from PCA."""
+    recipe, data = jscc.Recipe(epochs=80, batch_size=30, rate=0.01), thumbnails()
+    model = jscc.train(data, tmp_path / "model", jscc.Config("plain"), recipe, **dense(6))
+    images = data.train.images()
+    best_linear = learn.psnr(images, by_pca(images, images, 6))
+    assert jscc.bob_psnr(model, data.train, 30) > best_linear - 0.5
+
+
 def test_own_networks_serve_the_papers_scheme_and_as_a_base(tmp_path):
     base = train_tiny("dib", tmp_path / "base", **dense(6, 10))
     model, images = train_tiny("dib-pad", tmp_path / "model", base=base), thumbnails().test.images()
