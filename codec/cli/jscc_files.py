@@ -16,15 +16,19 @@ from codec.cli.jscc_options import (
 from codec.cli.key_options import key_file_option, obtain_key
 from codec.cli.model_options import networks_option, read_bounded
 from codec.cli.output_files import INPUT_FILE, OUTPUT_FILE, Outputs, writes_files
-from codec.cli.pictures import flatten_option, read_picture, resize_option, write_picture
+from codec.cli.pictures import (
+    LEAST_PSNR_DB,
+    flatten_option,
+    read_picture,
+    resize_option,
+    write_picture,
+)
 from codec.errors import DecodeError, prefixing
 
 if TYPE_CHECKING:
     from torch import Tensor
 
     from codec.jscc import Model, PhotoModel
-
-_LEAST_PSNR_DB = 20  # under this, text is unreadable and a photo is a blur
 
 
 @click.command()
@@ -69,8 +73,8 @@ def compress(
     is given; or, for a model of one size, --snr or --resize.
     """
     from codec.jscc import PhotoModel, load
-    from codec.jscc.photo.link import as_pixels
     from codec.learn.audit.metrics import psnr
+    from codec.learn.data.images import as_pixels
 
     model = load(name, **networks)
     if isinstance(model, PhotoModel):
@@ -90,9 +94,9 @@ def compress(
         is_chosen = is_given("snr") or resize
         advice = "Use a model for such images, or give --snr to accept this"
     psnr_db = psnr(picture, as_pixels(seen))
-    if psnr_db < _LEAST_PSNR_DB and not is_chosen:
+    if psnr_db < LEAST_PSNR_DB and not is_chosen:
         raise click.ClickException(
-            f"{image} would come back at a PSNR of {psnr_db:.2f} dB, under {_LEAST_PSNR_DB}."
+            f"{image} would come back at a PSNR of {psnr_db:.2f} dB, under {LEAST_PSNR_DB}."
             f" {advice}"
         )
     outputs.write(output, data)
@@ -145,8 +149,8 @@ def decompress(
     from codec.jscc import PhotoModel, load
     from codec.jscc.attribute import container
     from codec.jscc.photo import container as photo_container
-    from codec.jscc.photo.link import as_pixels
-    from codec.learn.data.images import check_format
+    from codec.learn.data.images import as_pixels
+    from codec.util.images.formats import check_format
 
     if no_key and key_file is not None:
         raise click.UsageError("--no-key does not go with --key-file")

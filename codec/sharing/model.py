@@ -14,11 +14,12 @@ from torch import Tensor
 
 from codec import channels, keys
 from codec.errors import ArgumentError, DecodeError
-from codec.learn.data.images import check_fits, check_size, one_plane_if_grey
+from codec.learn.data.images import as_floats, check_fits, check_size, one_plane_if_grey
 from codec.learn.data.images import resize as stretch
+from codec.learn.training.checkpoints import load_checkpoint
 from codec.learn.training.loading import (
     fill,
-    find_checkpoint,
+    find_model,
     fingerprint,
     reading_settings,
     require_sound,
@@ -141,7 +142,7 @@ class Model:
         header = bytes(header)
         if self.container.header(header).is_sealed:
             heard = channels.rotate_back(heard, *_rotation(header, keys.opening_key(header, key)))
-        # The decoder does best with a code of the usual power: at 0 dB, 3 dB over Wiener's filter.
+        # The decoder does better with a code of the usual power than with Wiener's estimate.
         levelled = channels.transmit(heard)[0]
         return self._unseal(public, secret, levelled * (public.gain / GAIN_STEPS))
 
@@ -200,9 +201,7 @@ class Model:
         if image.shape[1:] != self.config.size:
             image = stretch(with_channels(image, 3), *self.config.size)
         image = with_channels(image, self.config.channels).to(self.network.device)
-        code = self.network.encode(
-            image[None].float() if image.is_floating_point() else image[None] / 255
-        )
+        code = self.network.encode(as_floats(image[None]))
         return Code(code.levels[0], code.scales[0])
 
     def _read(
@@ -266,7 +265,7 @@ def checked_image(image: Image) -> Tensor:
 
 def load(name: StrPath, *, device: torch.device | str = "cpu") -> Model:
     """The shipped model "mnist", or the checkpoint at a path."""
-    checkpoint = find_checkpoint(name, KIND, _SHIPPED)
+    checkpoint = load_checkpoint(find_model(name, _SHIPPED), KIND)
     with reading_settings(name):
         network = outline(Config(**checkpoint.config["model"]))
         recipe = Recipe(**checkpoint.config["recipe"])
