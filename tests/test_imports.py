@@ -52,6 +52,7 @@ def test_imports_point_down():
 ROOMS = {
     "rcc": (["search", "trellis", "polar", "planning", "methods"], {"settings", "tasks"}),
     "learn": (["data", "training", "audit"], set()),
+    "jscc": (["photo", "attribute"], {"models", "separate", "tensors"}),
     "format": (["legacy"], {"layouts", "payload", "versions"}),
     "distributions": (["adapters"], {"families", "mappings", "subclasses"}),
 }
