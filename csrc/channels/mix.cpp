@@ -37,9 +37,9 @@ CODEC_INLINE void eight_point(Floats* x) {
 
 CODEC_INLINE void hadamard(Tile& tile) {
   for (Floats& x : tile) {
-    x = CODEC_SHUFFLE(x, x, 1, 0, 3, 2, 5, 4, 7, 6) + x * Floats{1, -1, 1, -1, 1, -1, 1, -1};
-    x = CODEC_SHUFFLE(x, x, 2, 3, 0, 1, 6, 7, 4, 5) + x * Floats{1, 1, -1, -1, 1, 1, -1, -1};
-    x = CODEC_SHUFFLE(x, x, 4, 5, 6, 7, 0, 1, 2, 3) + x * Floats{1, 1, 1, 1, -1, -1, -1, -1};
+    x = CODEC_PICK_WORDS(x, x, 1, 0, 3, 2, 5, 4, 7, 6) + x * Floats{1, -1, 1, -1, 1, -1, 1, -1};
+    x = CODEC_PICK_WORDS(x, x, 2, 3, 0, 1, 6, 7, 4, 5) + x * Floats{1, 1, -1, -1, 1, 1, -1, -1};
+    x = CODEC_PICK_WORDS(x, x, 4, 5, 6, 7, 0, 1, 2, 3) + x * Floats{1, 1, 1, 1, -1, -1, -1, -1};
   }
   for (size_t i = 0; i < 8; ++i) eight_point<1>(tile + 8 * i);
   for (size_t i = 0; i < 8; ++i) eight_point<8>(tile + i);
@@ -81,8 +81,9 @@ void shuffle_part(const float* x, float* y, size_t width, const uint32_t* walk, 
 
 void spread(float* x, const Run& tiles, uint32_t round, bool back, size_t threads) {
   threads = std::min(threads, tiles.rows * tiles.count * tiles.size / kSymbolsPerThread);
-  share_vectorised(tiles.rows * ceil_div(tiles.count, kStride), threads,
-                   [&](size_t begin, size_t end) { spread_items(x, tiles, round, back, begin, end); });
+  share_vectorised(
+      tiles.rows * ceil_div(tiles.count, kStride), threads,
+      [&](size_t begin, size_t end) { spread_items(x, tiles, round, back, begin, end); });
 }
 
 void shuffle(const float* x, float* y, size_t rows, size_t width, const uint32_t* walks, bool back,
@@ -93,7 +94,8 @@ void shuffle(const float* x, float* y, size_t rows, size_t width, const uint32_t
   share(rows * parts, threads, [&](size_t begin, size_t end) {
     for (size_t item = begin; item < end; ++item) {
       const size_t row = item / parts;
-      move(x + row * width, y + row * width, width, walks + 2 * row, item % parts * kShuffledAtOnce);
+      move(x + row * width, y + row * width, width, walks + 2 * row,
+           item % parts * kShuffledAtOnce);
     }
   });
 }

@@ -126,23 +126,23 @@ CODEC_INLINE void box_muller(Words& first, Words& second) {
 }
 
 #ifdef __clang__
-#define CODEC_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#define CODEC_PICK_WORDS(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
-#define CODEC_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, Words{__VA_ARGS__})
+#define CODEC_PICK_WORDS(a, b, ...) __builtin_shuffle(a, b, Words{__VA_ARGS__})
 #endif
 
 // Writes the lanes out as consecutive blocks, by transposing 4 x 4 words at a time.
 CODEC_INLINE void store_blocks(const Words (&x)[kBlockWords], void* out) {
   char* bytes = static_cast<char*>(out);
   for (size_t w = 0; w < kBlockWords; w += 4) {
-    const Words a = CODEC_SHUFFLE(x[w], x[w + 1], 0, 8, 1, 9, 4, 12, 5, 13);
-    const Words b = CODEC_SHUFFLE(x[w], x[w + 1], 2, 10, 3, 11, 6, 14, 7, 15);
-    const Words c = CODEC_SHUFFLE(x[w + 2], x[w + 3], 0, 8, 1, 9, 4, 12, 5, 13);
-    const Words d = CODEC_SHUFFLE(x[w + 2], x[w + 3], 2, 10, 3, 11, 6, 14, 7, 15);
-    const Words pairs[4] = {CODEC_SHUFFLE(a, c, 0, 1, 8, 9, 4, 5, 12, 13),
-                            CODEC_SHUFFLE(a, c, 2, 3, 10, 11, 6, 7, 14, 15),
-                            CODEC_SHUFFLE(b, d, 0, 1, 8, 9, 4, 5, 12, 13),
-                            CODEC_SHUFFLE(b, d, 2, 3, 10, 11, 6, 7, 14, 15)};
+    const Words a = CODEC_PICK_WORDS(x[w], x[w + 1], 0, 8, 1, 9, 4, 12, 5, 13);
+    const Words b = CODEC_PICK_WORDS(x[w], x[w + 1], 2, 10, 3, 11, 6, 14, 7, 15);
+    const Words c = CODEC_PICK_WORDS(x[w + 2], x[w + 3], 0, 8, 1, 9, 4, 12, 5, 13);
+    const Words d = CODEC_PICK_WORDS(x[w + 2], x[w + 3], 2, 10, 3, 11, 6, 14, 7, 15);
+    const Words pairs[4] = {CODEC_PICK_WORDS(a, c, 0, 1, 8, 9, 4, 5, 12, 13),
+                            CODEC_PICK_WORDS(a, c, 2, 3, 10, 11, 6, 7, 14, 15),
+                            CODEC_PICK_WORDS(b, d, 0, 1, 8, 9, 4, 5, 12, 13),
+                            CODEC_PICK_WORDS(b, d, 2, 3, 10, 11, 6, 7, 14, 15)};
     for (size_t lane = 0; lane < 4; ++lane) {  // pairs[lane] holds this lane and lane + 4
       const char* halves = reinterpret_cast<const char*>(&pairs[lane]);
       std::memcpy(bytes + 64 * lane + 4 * w, halves, 16);

@@ -91,10 +91,10 @@ Each<T> each(const Array<T>& values, py::ssize_t size) {
 template <class T>
 void require_within(const Array<T>& values, T low, T high, const char* message) {
   const T* data = values.data();
-  bool within = true;
+  T outside = 0;  // With a bool, the loop would not be vectorised.
   for (py::ssize_t i = 0, size = values.size(); i < size; ++i)
-    within &= (low <= data[i]) & (data[i] <= high);
-  require(within, message);
+    outside = (low <= data[i]) & (data[i] <= high) ? outside : 1;
+  require(outside == 0, message);
 }
 
 }  // namespace codec

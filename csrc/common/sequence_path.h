@@ -2,8 +2,8 @@
 
 void fill_halves(const Philox& philox, uint32_t position, uint32_t first, int64_t counts,
                  uint64_t* halves) {
-  // Independent counters hide the multiplier's latency, as far as the registers go.
-  constexpr int kInFlight = kVectorBytes == 64 ? 4 : 2;
+  // Independent counters hide the multiplier's latency.
+  constexpr int kInFlight = kVectorBytes >= 32 ? 4 : 2;
   constexpr uint64_t kLow = 0xFFFFFFFF;
   const PositionWords shared = philox.position_words(position);
   Longs lanes, key0[kRounds], key1[kRounds];

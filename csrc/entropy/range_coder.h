@@ -70,7 +70,7 @@ class RangeDecoder {
   void take(uint32_t below, uint32_t frequency) {
     const uint64_t unit = width_ >> kPrecision;
     offset_ -= unit * below, width_ = unit * frequency;
-    if (width_ >> 32 == 0) shift_in(), width_ <<= 32;
+    if (__builtin_expect(width_ >> 32 == 0, 0)) shift_in(), width_ <<= 32;
   }
 
   // Reads what `encode_bit` wrote, with no division.

@@ -90,8 +90,7 @@ void decode(const DesignFields& design, const std::vector<ChunkFields>& chunks,
   }
   double* out = sample.mutable_data();
   py::gil_scoped_release released;
-  for (size_t i = 0; i < codes.size(); out += run.chunks[i++].size)
-    run.coder->decode(run.chunks[i], codes[i], out);
+  run.coder->decode(run.chunks, codes, out);
 }
 
 void rotate(const DesignFields& design, uint32_t name, Floats values, bool back) {

@@ -77,18 +77,20 @@ class PathCoder final : public Coder {
     return code;
   }
 
-  void decode(Chunk chunk, const Code& code, double* sample) override {
-    begin(chunk);
-    double* word = word_.reserve(size_);
-    if (code.on_grid) {
-      grid_.expand(code, size_, word);
-    } else {
-      signs_.draw(sequence(kMasks), size_, design_.memory);
-      signs_.expand(code, word);
+  // Each word lies where its sample will, until that is built.
+  void decode(const std::vector<Chunk>& chunks, const std::vector<Code>& codes,
+              double* sample) override {
+    grid_.expand(chunks, codes, sample);
+    for (size_t i = 0; i < chunks.size(); sample += chunks[i++].size) {
+      begin(chunks[i]);
+      if (!codes[i].on_grid) {
+        signs_.draw(sequence(kMasks), size_, design_.memory);
+        signs_.expand(codes[i], sample);
+      }
+      const Plane plane(sample, size_);
+      if (plane.word_length() == 0) throw MalformedBits("a trellis word is all zeros");
+      build_sample(codes[i], plane, sample);
     }
-    const Plane plane(word, size_);
-    if (plane.word_length() == 0) throw MalformedBits("a trellis word is all zeros");
-    build_sample(code, plane, sample);
   }
 
   void rotate(Chunk chunk, double* values, bool back) override {

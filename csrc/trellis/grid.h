@@ -55,18 +55,19 @@ class GridModel {
       }
   }
 
-  CODEC_INLINE int64_t decode(int odd, RangeDecoder& decoder) const {
+  CODEC_INLINE int64_t decode(size_t odd, RangeDecoder& decoder) const {
     const uint32_t point = decoder.peek(), *below = below_[odd];
-    int symbol = guide_[odd][point / (kTotal / kGuideCells)];
-    while (below[symbol + 1] <= point) ++symbol;
+    size_t symbol = guide_[odd][point / (kTotal / kGuideCells)];
+    while (__builtin_expect(below[symbol + 1] <= point, 0)) ++symbol;
     decoder.take(below[symbol], below[symbol + 1] - below[symbol]);
-    int64_t half = symbol - radius_;
-    for (int left = shift_, bits; (bits = std::min(left, kPrecision)); left -= bits) {
-      const uint32_t frequency = kTotal >> bits, low = decoder.peek() >> (kPrecision - bits);
-      decoder.take(low * frequency, frequency);
-      half = half * (int64_t{1} << bits) + low;
-    }
-    return 2 * half + odd;
+    int64_t half = int64_t(symbol) - radius_;
+    if (__builtin_expect(shift_, 0))
+      for (int left = shift_, bits; (bits = std::min(left, kPrecision)); left -= bits) {
+        const uint32_t frequency = kTotal >> bits, low = decoder.peek() >> (kPrecision - bits);
+        decoder.take(low * frequency, frequency);
+        half = half * (int64_t{1} << bits) + low;
+      }
+    return 2 * half + int64_t(odd);
   }
 
  private:
@@ -102,6 +103,7 @@ class GridQuantiser {
     viterbi.run(memory_, size, Points{errors_.data(), flips_, cells});
     uint32_t* registers = registers_.reserve(size);
     viterbi.trace(registers);
+#pragma GCC unroll 4
     for (int64_t i = 0; i < size; ++i) registers[i] = subsets_[registers[i]];
     for (int64_t i = 0; i < size; ++i) {
       const double subset = int32_t(registers[i]);
@@ -112,20 +114,26 @@ class GridQuantiser {
   // The model depends on the length and the length on the model: find the shortest that fits.
   static void compress(const double* word, int64_t size, Code& code) {
     constexpr int kRefinements = 3;
+    // The first guess is a normal's entropy at a step of 2, log2(2 pi e / 4) / 2 for a variance
+    // of 1.
+    constexpr double kBitsAtUnitVariance = 1.05, kLeastVariance = 0.25;
+    constexpr int64_t kEndingBits = 2, kCoordinatesPerWiderBit = 16;
     const double squares = dot(word, word, size);
     int64_t odds = 0;
     for (int64_t i = 0; i < size; ++i) odds += bit_cast<uint64_t>(word[i] + kRounder) & 1;
-    int64_t length = int64_t(size * (0.5 * recipe_log(squares / size + 0.25) / kLn2 + 1.05));
+    const double variance = squares / size + kLeastVariance;
+    int64_t length = int64_t(size * (0.5 * recipe_log(variance) / kLn2 + kBitsAtUnitVariance));
     for (int i = 0; i < kRefinements; ++i) {
       const double bits = GridModel(length, size).bits(squares, size - odds, odds);
-      length = std::min(int64_t(bits) + 2, kMostBitsPerCoordinate * size);
+      length = std::min(int64_t(bits) + kEndingBits, kMostBitsPerCoordinate * size);
     }
     while (true) {
       const GridModel model(length, size);
       RangeEncoder encoder;
       int64_t done = 0;
       while (done < size && model.encode(int64_t(word[done]), encoder)) ++done;
-      const int64_t needed = done < size ? length + size / 16 + 1 : encoder.finish();
+      const int64_t needed =
+          done < size ? length + size / kCoordinatesPerWiderBit + 1 : encoder.finish();
       if (needed <= length) {
         code.on_grid = true, code.length = length, code.word = encoder.prefix(length, needed);
         return;
@@ -134,22 +142,63 @@ class GridQuantiser {
     }
   }
 
-  void expand(const Code& code, int64_t size, double* word) const {
-    GridModel model(code.length, size);
-    model.prepare_to_decode();
-    RangeDecoder decoder(code.word);
-    for (uint32_t i = 0, held = 0; i < size; ++i) {
-      held = held << 1 & ((2 << memory_) - 1);
-      const int subset = subsets_[held];  // If the newest bit is zero. One would add 2 to it.
-      const int64_t integer = model.decode(subset & 1, decoder);
-      held |= (integer ^ subset) >> 1 & 1;
-      word[i] = double(integer);
+  // Writes the word of each chunk that is on the grid where its sample will lie.
+  void expand(const std::vector<Chunk>& chunks, const std::vector<Code>& codes,
+              double* words) const {
+    std::vector<Expansion> group;
+    group.reserve(kSideBySide);
+    for (size_t i = 0; i < chunks.size(); words += chunks[i++].size) {
+      if (codes[i].on_grid) group.emplace_back(codes[i], chunks[i].size, words);
+      if (group.size() == kSideBySide) expand_side_by_side(group), group.clear();
     }
+    if (!group.empty()) expand_side_by_side(group);
   }
 
  private:
   static constexpr int kCells = 256;            // Into which a point's remainder mod 4 is rounded.
   static constexpr double kRounder = 0x1.8p52;  // Adding it leaves an integer in the low bits.
+  // Each integer waits for the division of the one before, so several words take turns.
+  static constexpr size_t kSideBySide = 4;
+
+  // A word that is being decoded.
+  struct Expansion {
+    GridModel model;
+    RangeDecoder decoder;
+    int64_t size;
+    double* word;
+    size_t held = 0;  // The register.
+
+    Expansion(const Code& code, int64_t size, double* word)
+        : model(code.length, size), decoder(code.word), size(size), word(word) {
+      model.prepare_to_decode();
+    }
+  };
+
+  void expand_side_by_side(std::vector<Expansion>& group) const {
+    const size_t mask = (2 << memory_) - 1;
+    int64_t shared = group.size() == kSideBySide ? kLargestChunk : 0;
+    for (const Expansion& own : group) shared = std::min(shared, own.size);
+    Expansion* all = group.data();
+    for (int64_t i = 0; i < shared; ++i)
+#pragma GCC unroll 4
+      for (size_t k = 0; k < kSideBySide; ++k)
+        all[k].word[i] = next_integer(all[k].model, all[k].decoder, all[k].held, mask);
+    for (const Expansion& own : group) {
+      RangeDecoder decoder = own.decoder;  // Copies, which stay in the processor's registers.
+      size_t held = own.held;
+      for (int64_t i = shared; i < own.size; ++i)
+        own.word[i] = next_integer(own.model, decoder, held, mask);
+    }
+  }
+
+  CODEC_INLINE double next_integer(const GridModel& model, RangeDecoder& decoder, size_t& held,
+                                   size_t mask) const {
+    const size_t shifted = held << 1 & mask;
+    const size_t subset = subsets_[shifted];  // If the newest bit is zero. One would add 2 to it.
+    const int64_t integer = model.decode(subset & 1, decoder);
+    held = shifted | ((integer ^ subset) >> 1 & 1);
+    return double(integer);
+  }
 
   // For each cell, minus the squared distance to the subset of each of the first butterflies.
   void tabulate_errors() {

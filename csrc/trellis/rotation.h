@@ -30,14 +30,18 @@ void vector_stages(Element* x, int64_t half, int64_t size) {
     }
 }
 
-// Unscaled, for a power of two that is at least a vector.
+// Unscaled, for a power of two that is at least two vectors.
 inline void hadamard(double* x, int64_t size) {
   constexpr int64_t kFitsFirstCache = 2048;
+  constexpr std::make_index_sequence<kDoubleLanes> kLanes{};
   const int64_t block = std::min(size, kFitsFirstCache);
   for (double* start = x; start < x + size; start += block) {
-    for (double* at = start; at < start + block; at += kDoubleLanes)
-      store(at, lane_stages<1>(load<Doubles>(at), std::make_index_sequence<kDoubleLanes>()));
-    vector_stages<Doubles>(start, kDoubleLanes, block);
+    for (double* at = start; at < start + block; at += 2 * kDoubleLanes) {
+      const Doubles a = lane_stages<1>(load<Doubles>(at), kLanes);
+      const Doubles b = lane_stages<1>(load<Doubles>(at + kDoubleLanes), kLanes);
+      store(at, a + b), store(at + kDoubleLanes, a - b);
+    }
+    vector_stages<Doubles>(start, 2 * kDoubleLanes, block);
   }
   vector_stages<Doubles>(x, block, size);
 }
@@ -55,6 +59,7 @@ class FastRotation {
 
   void forward(double* x) const {
     for (const uint32_t* words = words_; words < words_ + kTurns * size_; words += size_) {
+#pragma GCC unroll 4
       for (int64_t i = 1; i < size_; ++i) std::swap(x[i], x[partner(words, i)]);
       for (int last = 0; last < windows(); ++last) {
         flip(x, words, last);
@@ -70,6 +75,7 @@ class FastRotation {
         hadamard(x + start(last), window_);
         flip(x, words, last);
       }
+#pragma GCC unroll 4
       for (int64_t i = size_ - 1; i > 0; --i) std::swap(x[i], x[partner(words, i)]);
     }
   }

@@ -20,8 +20,6 @@
 #include "../channels/streams.h"
 #include "../common/recipes.h"
 
-#undef CODEC_SHUFFLE  // The channels' own. vectors.h has one for any width.
-
 namespace codec::trellis {
 
 constexpr int64_t kLargestChunk = 1 << 18, kLargestUniformChunk = 1 << 12;
@@ -80,7 +78,9 @@ class Coder {
   virtual ~Coder() = default;
   // Tries at least `passes` words, and keeps the shortest that is near enough. `sample` may be null.
   virtual Code encode(Chunk chunk, Target target, int passes, double* sample) = 0;
-  virtual void decode(Chunk chunk, const Code& code, double* sample) = 0;
+  // The chunks lie end to end in `sample`.
+  virtual void decode(const std::vector<Chunk>& chunks, const std::vector<Code>& codes,
+                      double* sample) = 0;
   virtual void rotate(Chunk chunk, double* values, bool back) = 0;
   // The worth of one word for a unit vector, when aimed at so many bits. It serves to fit aim.h.
   virtual double worth_of_try(Chunk chunk, const double* axis, double bits) = 0;

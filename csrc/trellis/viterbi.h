@@ -47,29 +47,53 @@ class Viterbi {
   }
 
   // The register after each step of the best path.
-  void trace(uint32_t* registers) const {
+  //
+  // Each step back waits for a load, so several stretches are first traced side by side, each from
+  // state 0. Paths soon merge, and once the best meets such a guess it has the rest of that
+  // stretch.
+  void trace(uint32_t* __restrict registers) const {
+    const uint32_t states = states_;
+    const uint16_t* choices = choices_.data();
+    const int64_t words = step_ / (kStretches * kStepsPerWord), stretch = words * kStepsPerWord;
+    uint32_t guesses[kStretches] = {};
+    for (int64_t word = words - 1; word >= 0; --word)
+#pragma GCC unroll 16
+      for (int age = 0; age < kStepsPerWord; ++age)
+        for (int k = 0; k < kStretches; ++k) {
+          const int64_t own = k * words + word;
+          registers[(own + 1) * kStepsPerWord - 1 - age] =
+              step_back(guesses[k], states, choices + own * states, age);
+        }
+
     const int16_t* gains = reinterpret_cast<const int16_t*>(gains_.data());
     const int64_t reached = int64_t{1} << std::min<int64_t>(step_, memory_);
-    const uint32_t states = states_, half = states / 2, quarter = states / 4;
-    const uint32_t best = std::max_element(gains, gains + reached) - gains;
-    // A state's choice lies at its newest bit times `half`, plus its other bits.
-    uint32_t state = best, place = (best & 1) * half + best / 2;
-    for (int64_t step = step_ - 1; step >= 0;) {
-      const uint16_t* choices = choices_.data() + step / kStepsPerWord * states;
-      // The word's last choice is its lowest bit. Each in turn is moved to the sign.
-      for (int shift = 31, left = step % kStepsPerWord + 1; left > 0; --left, --step, --shift) {
-        const uint32_t oldest = int32_t(uint32_t(choices[place]) << shift) >> 31;
-        // Each load waits for the last, so all that can be is done meanwhile.
-        place = ((state & 2) * quarter + state / 4) | (oldest & quarter);
-        registers[step] = state | (oldest & states);
-        state = registers[step] / 2;
-      }
+    uint32_t state = std::max_element(gains, gains + reached) - gains;
+    for (int64_t step = step_ - 1; step >= 0; --step) {
+      const int64_t word = step / kStepsPerWord;
+      const int age = std::min((word + 1) * kStepsPerWord, step_) - 1 - step;
+      const uint32_t held = step_back(state, states, choices + word * states, age);
+      if (step < kStretches * stretch && registers[step] == held)
+        state = guesses[step / stretch], step -= step % stretch;
+      else
+        registers[step] = held;
     }
   }
 
  private:
   // A state's choices are shifted into one word over so many steps, which needs no lane to move.
   static constexpr int64_t kStepsPerWord = 16, kStepsPerRecentring = 8;
+  static constexpr int kStretches = 4;
+
+  // Returns the register that led to `state`, which becomes the state before. A state's word lies
+  // at its newest bit times half the states, plus its other bits. Its last choice has an `age` of
+  // 0.
+  static CODEC_INLINE uint32_t step_back(uint32_t& state, uint32_t states, const uint16_t* choices,
+                                         int age) {
+    const uint32_t word = choices[((state & 1) * states + state) / 2];
+    const uint32_t held = state + (word >> age & 1) * states;
+    state = held / 2;
+    return held;
+  }
 
   // With a size that the compiler knows, a small trellis stays in the processor's registers.
   template <int kStates, class Sources>

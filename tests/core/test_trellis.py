@@ -108,6 +108,21 @@ def test_the_model_of_size_is_near_the_real_bits_and_its_ample_form_above(rate, 
     assert writer.raw.size < chunk_bits(sizes, energies, quantiser, fit=AMPLE).sum()
 
 
+@pytest.mark.parametrize("path", PATHS)
+def test_words_that_are_decoded_side_by_side_give_the_encoders_sample(monkeypatch, path):
+    """Among words of integers at many rates and of uneven sizes, some are of signs."""
+    monkeypatch.setenv("CODEC_SIMD", path)
+    sizes = [300, 64, 1000, 129, 700, 64, 257, 90, 511, 65, 200, 64]
+    spreads = np.repeat([2, 500, 0.3, 9, 3, 1e5, 2, 0.1, 2, 40, 3, 2], sizes)
+    means = np.random.default_rng(0).normal(0, spreads)
+    trellis = Trellis(Source.of(1), 1.0, Quantiser(10, 4), False, sizes)
+    sample, decoded = np.empty((2, len(means)))
+    codes = trellis.encode(means.__getitem__, sample=sample)
+    assert sum(code.on_grid for code in codes) == 10
+    trellis.decode(codes, decoded)
+    assert np.array_equal(decoded, sample)
+
+
 def test_word_rates_have_gradients_in_torch():
     rates = torch.tensor([0.0, 0.3, 0.61, 5.0], dtype=torch.float64, requires_grad=True)
     (found := word_rates(rates, 10)).sum().backward()
