@@ -3,7 +3,7 @@
 It runs on a GPU if there is one. The baseline takes its pad from `cryptography` and its noise
 from `torch.randn`. A second baseline is handed its pad words ready on the device. The rotation
 cipher's baselines are its reference, and `cryptography` making as much ChaCha20 as it needs.
-No baseline keeps a record of used nonces, so the record's time has a column of its own.
+Our times include the record of used nonces, which no baseline keeps. A column has its part alone.
 """
 
 from collections.abc import Callable
@@ -13,20 +13,19 @@ import torch
 from torch import Tensor
 
 from bench.measure import best_times, require
-from codec.channels import Noise, Pad, receive, reference, rotate_back, transmit
+from codec.channels import Noise, Pad, receive, reference, rotate, rotate_back, transmit
 from codec.channels.backends import Backend
 from codec.channels.reuse import UnrecordedPad
 from codec.channels.rotation import layout
-from codec.channels.rotation.cipher import rotate_under
 from codec.channels.streams import keystream
-from codec.keys import generate_nonce
 from codec.learn.training.distributed import default_device
+from codec.util.used_once import start_afresh
 
 SHAPES = [(1, 64, 16), (128, 64, 16), (4096, 64, 16), (4096, 64, 64), (256, 4096, 1024)]
 # Digits, and photos of 768 x 512 pixels and of 24 megapixels at ratios 1/16 and 1/6.
 CIPHER_SHAPES = [(1, 64), (128, 64), (4096, 64), (1, 147_457), (1, 24_000_001)]
 MOST_FOR_REFERENCE = 10**6
-PAD, NOISE = UnrecordedPad(bytes(32), bytes(12)), Noise(30.0)
+PAD, NOISE = Pad(bytes(32), bytes(12)), Noise(30.0)
 CALLS = 3
 Operation = Callable[[Tensor], Tensor]
 
@@ -45,10 +44,6 @@ def eager_receive(y: Tensor, private: int, words: Callable[[], Tensor]) -> Tenso
     return torch.cat([public, x], dim=1) if public.numel() else x
 
 
-def send_new(kind: type[Pad], private: int, x: Tensor) -> Tensor:
-    return transmit(x, private=private, pad=kind(PAD.key, generate_nonce()), noise=NOISE)
-
-
 def with_gradient(send: Operation, open_: Operation, x: Tensor) -> Tensor:
     source = x.detach().requires_grad_()
     return torch.autograd.grad(open_(send(source)), source, x)[0]
@@ -56,6 +51,7 @@ def with_gradient(send: Operation, open_: Operation, x: Tensor) -> Tensor:
 
 def finish(operation: Operation, x: Tensor, calls: int = 1) -> None:
     for _ in range(calls):
+        start_afresh()  # So that each call is the nonce's first.
         operation(x)
     if x.is_cuda:
         torch.cuda.synchronize()
@@ -63,6 +59,7 @@ def finish(operation: Operation, x: Tensor, calls: int = 1) -> None:
 
 def measure(rows: int, symbols: int, private: int, device: torch.device) -> None:
     x = torch.randn(rows, symbols, device=device)
+    start_afresh()
     ready = PAD.words(rows, private).to(device)
     sources = [lambda: PAD.words(rows, private).to(device), lambda: ready]
     sends: list[Operation] = [partial(transmit, private=private, pad=PAD, noise=NOISE)]
@@ -79,14 +76,15 @@ def measure(rows: int, symbols: int, private: int, device: torch.device) -> None
         calls = (partial(finish, operation, x, CALLS) for operation in operations)
         fused, eager, given = best_times(*calls, repeats=40)
         cells.append(f"{fused / CALLS * 1e6:,.0f} µs, {eager / fused:.1f}x ({given / fused:.1f}x)")
-    calls = (partial(finish, partial(send_new, kind, private), x) for kind in (Pad, UnrecordedPad))
+    unrecorded = partial(sends[0], pad=UnrecordedPad(PAD.key, PAD.nonce))
+    calls = (partial(finish, operation, x) for operation in (sends[0], unrecorded))
     recorded, bare = best_times(*calls, repeats=40)
     cells.append(f"{(recorded - bare) * 1e6:,.0f} µs")
     print(f"| {rows} x {symbols} | {private} | {' | '.join(cells)} |", flush=True)
 
 
 def cipher_operations(backend: Backend) -> list[Operation]:
-    send = partial(rotate_under, PAD, noise=NOISE, backend=backend)
+    send = partial(rotate, key=PAD.key, nonce=PAD.nonce, noise=NOISE, backend=backend)
     open_ = partial(rotate_back, key=PAD.key, nonce=PAD.nonce, backend=backend)
     return [send, open_, partial(with_gradient, send, open_)]
 
@@ -102,6 +100,7 @@ def make_keystream(rows: int, symbols: int) -> None:
 def measure_cipher(rows: int, symbols: int, device: torch.device) -> None:
     x, is_small = torch.randn(rows, symbols, device=device), rows * symbols <= MOST_FOR_REFERENCE
     fused, eager = cipher_operations("auto"), cipher_operations("reference")
+    start_afresh()
     error = fused[1](fused[0](x)) - transmit(x)
     require(error.std() < 2 * NOISE.std, "the cipher does not come off")
     calls = [partial(finish, operation, x) for operation in fused]

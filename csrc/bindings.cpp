@@ -4,6 +4,7 @@
 #include "common/binding.h"
 #include "common/draws.h"
 #include "common/quantiles.h"
+#include "common/siphash.h"
 #include "common/sphere.h"
 #include "entropy/bits.h"
 #include "entropy/bulk.h"
@@ -307,6 +308,14 @@ PYBIND11_MODULE(_native, module) {
   bind_ranks(module);
   bind_fits(module);
 
+  define(module, "hash_rows", [](SipKey key, uint64_t first_index, const Array<uint8_t>& rows) {
+    require(rows.ndim() == 2, "expected rows of bytes");
+    Array<uint64_t> hashes(rows.shape(0));
+    released(rows.size() / 8, [&, out = hashes.mutable_data()] {
+      hash_rows(key, first_index, rows.data(), rows.shape(0), rows.shape(1), out);
+    });
+    return hashes;
+  });
   module.def("simd_paths", &simd_paths);
   define(module, "simd_path", [] { return name_of(simd_path()); });
 }

@@ -4,6 +4,7 @@ from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from codec.channels.streams import Pad
@@ -48,18 +49,15 @@ def _claim(
             "under vmap every item would get the same pad or rotation: pass the items as one batch"
         )
     secret = cipher, check_strong_key(pad.key), pad.nonce
-    uses = [Use(secret, _hashes(rows, settings), int(pad.first_index))]
+    settings += f" {rows.dtype} {tuple(rows.shape[1:])}"
+    uses = [Use(secret, _as_bytes(rows), int(pad.first_index), settings)]
     if row_blocks and len(rows):
         # Rows of another length would overlap these in the keystream, at other indices.
         uses.append(Use((*secret, "row blocks"), [row_blocks.to_bytes(8)]))
     return claim(uses, _REFUSAL)
 
 
-def _hashes(rows: Tensor, settings: str) -> list[bytes]:
-    """By Python's own SipHash: its 64 bits tell rows apart, and the record hashes them again."""
-    data = rows.detach().cpu().flatten(1).contiguous().view(torch.uint8)
-    plain = np.from_dlpack(torch.func.debug_unwrap(data))  # `numpy()` fails inside `torch.func`
-    hashes = np.fromiter(map(hash, map(np.ndarray.tobytes, plain)), np.int64, len(plain))
-    hashes ^= hash((settings, rows.dtype, rows.shape[1:]))
-    purposes: list[bytes] = hashes.view("V8").tolist()
-    return purposes
+def _as_bytes(rows: Tensor) -> NDArray[np.uint8]:
+    # torch calls an axis of size 1 contiguous whatever its stride, but `view` does not: add one.
+    data = rows.detach().cpu().resolve_neg().contiguous().unsqueeze(-1).view(torch.uint8).flatten(1)
+    return np.from_dlpack(torch.func.debug_unwrap(data))  # `numpy()` fails inside `torch.func`

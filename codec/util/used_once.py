@@ -15,6 +15,7 @@ forked child knows what its parent had used by then, and neither learns of the o
 import hashlib
 import os
 import secrets
+import struct
 import threading
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,53 +23,61 @@ from contextlib import contextmanager
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
+from codec._native import hash_rows
 from codec.errors import ArgumentError
 
 MOST_BYTES = 64 * 10**6
-_HASH_BYTES = 16
+_HASH_BYTES = 8
 _UNUSED = bytes(_HASH_BYTES)
 _PAGE_INDICES = 64
-_PAGE_OVERHEAD_BYTES = 320  # CPython's two bytes objects, and their place in a growing OrderedDict.
+_PAGE_BYTES = _PAGE_INDICES * _HASH_BYTES
+_PAGE_OVERHEAD_BYTES = 320  # CPython's two objects, and their place in a growing OrderedDict.
 
-# A page is a range of one secret's indices, filed under a hash of the secret and the range. For
-# each index up to the last one used, it holds a hash of the purpose, or `_UNUSED`.
-_Pages = dict[bytes, bytes]
+# A page is a range of one secret's indices, filed under a hash of the secret plus the range's
+# number. For each index up to the last one used, it holds a hash of the purpose, or `_UNUSED`.
+_Pages = dict[int, bytes]
 
 
 class Use(NamedTuple):
-    """Index `first_index + i` of `secret` serves `purposes[i]`, a keyed hash: see `fingerprint`.
+    """Index `first_index + i` of `secret` serves `purposes[i]` under these `settings`.
 
     The parts of `secret` are as for `fingerprint`. The first names its kind, so that kinds differ.
+    Purposes are of one length: fingerprints, or the rows of an array of bytes.
     """
 
     secret: tuple[Any, ...]
-    purposes: Sequence[bytes]
+    purposes: Sequence[bytes] | NDArray[np.uint8]
     first_index: int = 0
+    settings: str = ""
 
 
 class _Record:
     def __init__(self) -> None:
         self.key = secrets.token_bytes(32)
-        self.pages: OrderedDict[bytes, bytes] = OrderedDict()  # The oldest first.
+        self.pages: OrderedDict[int, bytes] = OrderedDict()  # The oldest first.
         self.size = 0
         self.running: dict[object, _Pages] = {}  # The claims of calls that have not ended.
 
     def conflicts_with(self, claimed: _Pages) -> bool:
         return any(
-            _merged(pages[name], page) is None
+            _merged(pages[name], claimed[name]) is None
             for pages in (self.pages, *self.running.values())
-            for name, page in claimed.items()
-            if name in pages
+            for name in claimed.keys() & pages.keys()
         )
 
     def keep(self, claimed: _Pages) -> None:
-        for name, page in claimed.items():
-            earlier = self.pages.get(name, b"")
-            self.pages[name] = merged = _merged(earlier, page) or earlier
+        for name in claimed.keys() & self.pages.keys():
             self.pages.move_to_end(name)
-            self.size += _size(merged) - _size(earlier)
+            earlier = self.pages[name]
+            claimed[name] = _merged(earlier, claimed[name]) or earlier
+            self.size -= _PAGE_OVERHEAD_BYTES + len(earlier)
+        self.pages.update(claimed)
+        self.size += _PAGE_OVERHEAD_BYTES * len(claimed) + sum(map(len, claimed.values()))
         while self.size > MOST_BYTES:
-            self.size -= _size(self.pages.popitem(last=False)[1])
+            self.size -= _PAGE_OVERHEAD_BYTES + len(self.pages.popitem(last=False)[1])
 
 
 _record, _lock = _Record(), threading.Lock()
@@ -122,44 +131,39 @@ def start_afresh() -> None:
 def _pages_of(uses: Iterable[Use]) -> _Pages | None:
     """None if the uses conflict with each other."""
     pages: _Pages = {}
-    for secret, purposes, first_index in uses:
-        done = 0
-        while done < len(purposes):
-            number, skipped = divmod(first_index + done, _PAGE_INDICES)
-            here = purposes[done : done + _PAGE_INDICES - skipped]
-            page_key = fingerprint(*secret, str(number))
-            name = page_key[:_HASH_BYTES]
-            page = _merged(pages.get(name, b""), _masked_page(here, skipped, page_key))
-            if page is None:
+    for own in (_pages_of_one(use) for use in uses if len(use.purposes)):
+        for name in own.keys() & pages.keys():
+            if (merged := _merged(pages[name], own[name])) is None:
                 return None
-            pages[name] = page
-            done += len(here)
+            own[name] = merged
+        pages |= own
     return pages
 
 
-def _masked_page(purposes: Sequence[bytes], skipped: int, page_key: bytes) -> bytes:
-    """Each index has its own mask, so that the record does not show which calls were alike."""
-    hashes = b"".join([purpose[:_HASH_BYTES].ljust(_HASH_BYTES) for purpose in purposes])
-    unused = _UNUSED * skipped
-    mask = hashlib.shake_128(page_key).digest(len(unused) + len(hashes))[len(unused) :]
-    return unused + (int.from_bytes(hashes) ^ int.from_bytes(mask)).to_bytes(len(hashes))
+def _pages_of_one(use: Use) -> _Pages:
+    """A hash covers its secret and index, so the record does not show which calls were alike."""
+    secret, purposes, first_index, settings = use
+    if not isinstance(purposes, np.ndarray):
+        purposes = np.frombuffer(b"".join(purposes), np.uint8).reshape(len(purposes), -1)
+    hidden = fingerprint(*secret)
+    key = struct.unpack_from("QQ", fingerprint(hidden, settings))
+    number, skipped = divmod(first_index, _PAGE_INDICES)
+    hashes = _UNUSED * skipped + hash_rows(key, first_index, purposes).tobytes()
+    first_name = int.from_bytes(hidden[:16]) + number
+    return dict(enumerate(_split(hashes, _PAGE_BYTES), first_name))
 
 
 def _merged(first: bytes, second: bytes) -> bytes | None:
     """One page with the uses of both, or None if they give some index two purposes."""
     if second.startswith((first, bytes(len(first)))):  # The usual case: it only adds to the end.
         return first + second[len(first) :]
-    merged = []
-    for one, other in zip_longest(_hashes(first), _hashes(second), fillvalue=_UNUSED):
+    merged, hashes = [], (_split(first, _HASH_BYTES), _split(second, _HASH_BYTES))
+    for one, other in zip_longest(*hashes, fillvalue=_UNUSED):
         if one != other and _UNUSED not in (one, other):
             return None
         merged.append(other if one == _UNUSED else one)
     return b"".join(merged)
 
 
-def _hashes(page: bytes) -> list[bytes]:
-    return [page[at : at + _HASH_BYTES] for at in range(0, len(page), _HASH_BYTES)]
-
-
-def _size(page: bytes) -> int:
-    return _PAGE_OVERHEAD_BYTES + len(page) if page else 0
+def _split(data: bytes, size: int) -> list[bytes]:
+    return [data[at : at + size] for at in range(0, len(data), size)]

@@ -36,6 +36,16 @@ def test_only_the_same_row_may_use_an_index_again(send, dtype):
         send(edited, *secret)
 
 
+@pytest.mark.parametrize("private", [1, 5])
+def test_a_row_is_the_same_in_any_view(private):
+    rows, pad = randn(8, 1).expand(8, 5), Pad(KEY, NONCE)
+    sent = transmit(rows.contiguous(), private=private, pad=pad)
+    for view in rows, rows.T.contiguous().T, torch._neg_view(-rows):
+        assert torch.equal(transmit(view, private=private, pad=pad), sent)
+        with pytest.raises(ArgumentError, match="already encrypted"):
+            transmit(2 * view, private=private, pad=pad)
+
+
 def test_rows_of_another_length_cannot_overlap_in_the_pad():
     transmit(X[:1], private=40, pad=Pad(KEY, NONCE))  # blocks 0 and 1
     with refused():

@@ -1,6 +1,7 @@
 import os
 import pickle
 import signal
+import struct
 import threading
 import tracemalloc
 
@@ -9,6 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from codec import _native
 from codec.errors import ArgumentError
 from codec.util import used_once
 from codec.util.used_once import Use, claim, fingerprint
@@ -106,3 +108,47 @@ def test_it_holds_no_secret_and_its_hashes_are_keyed():
 def test_a_fingerprint_tells_where_its_parts_end():
     assert fingerprint("ab", "c") != fingerprint("a", "bc")
     assert fingerprint(np.ones((2, 3), np.uint8)) == fingerprint(b"\1" * 6)
+
+
+def plain_siphash(key, data, rounds=(1, 3)):
+    """As Aumasson and Bernstein state it."""
+    constants = struct.unpack(">4Q", b"somepseudorandomlygeneratedbytes")
+    v = [own ^ constant for own, constant in zip(2 * key, constants, strict=True)]
+
+    def stir(count):
+        for a, b, bits, turn in count * [
+            (0, 1, 13, 32),
+            (2, 3, 16, 0),
+            (0, 3, 21, 0),
+            (2, 1, 17, 32),
+        ]:
+            total = (v[a] + v[b]) % 2**64
+            v[b] = (v[b] << bits | v[b] >> 64 - bits) % 2**64 ^ total
+            v[a] = (total << turn | total >> 64 - turn) % 2**64
+
+    for (word,) in struct.iter_unpack(
+        "<Q", data + bytes(~len(data) % 8) + bytes([len(data) % 256])
+    ):
+        v[3] ^= word
+        stir(rounds[0])
+        v[0] ^= word
+    v[2] ^= 0xFF
+    stir(rounds[1])
+    return v[0] ^ v[1] ^ v[2] ^ v[3]
+
+
+@pytest.mark.parametrize("path", _native.simd_paths())
+def test_rows_are_hashed_by_siphash_with_their_index(monkeypatch, path):
+    monkeypatch.setenv("CODEC_SIMD", path)
+    key, first = struct.unpack("<2Q", bytes(range(16))), 2**63 - 2
+    assert plain_siphash(key, bytes(range(15)), (2, 4)) == 0xA129CA6149BE45E5  # Their example.
+    for width in *range(18), 300:
+        rows = np.random.default_rng(width).integers(0, 256, (11, width), np.uint8)
+        indexed = [struct.pack("<Q", at) + row.tobytes() for at, row in enumerate(rows, first)]
+        expected = [plain_siphash(key, data) for data in indexed]
+        assert _native.hash_rows(key, first, rows).tolist() == expected
+
+
+def test_it_does_not_show_which_calls_were_alike():
+    assert passes(use("k", "a" * 100), use("l", "a" * 100))
+    assert len(set(np.frombuffer(b"".join(used_once._record.pages.values()), np.uint64))) == 200
