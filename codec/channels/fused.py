@@ -12,7 +12,7 @@ from codec.channels import cpu, reference
 from codec.channels.backends import Backend, choose_backend
 from codec.channels.reuse import claim_words
 from codec.channels.rows import as_rows, reals_per_symbol, shaped_like, widened
-from codec.channels.streams import Noise, Pad, as_number
+from codec.channels.streams import Noise, Pad
 from codec.channels.transforms import uncompiled
 from codec.errors import ArgumentError
 from codec.util.checks import checked_integer
@@ -85,7 +85,7 @@ def receive(y: Tensor, *, private: int, pad: Pad, backend: Backend = "auto") -> 
 def _checked_rows(x: Tensor, private: int) -> tuple[Tensor, int]:
     """The real rows, and the number of real symbols in their private part."""
     rows, reals = as_rows(x), reals_per_symbol(x)
-    checked_integer(as_number(private), "private", 0, int(rows.shape[1]) // reals)
+    checked_integer(private, "private", 0, int(rows.shape[1]) // reals)
     return rows, int(private) * reals
 
 

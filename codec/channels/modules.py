@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from codec.channels.fused import transmit
 from codec.channels.rotation.cipher import rotate
 from codec.channels.rows import as_rows, check_symbols, reals_per_symbol, shaped_like
-from codec.channels.streams import Noise, Pad, as_number, noise_std
+from codec.channels.streams import Noise, Pad, noise_std
 from codec.channels.transforms import is_in_backward_pass, is_mapped, refuse_to_record, uncompiled
 from codec.errors import UnsupportedError
 from codec.util.checks import checked_integer, checked_seed
@@ -22,7 +22,7 @@ class Channel(nn.Module):
         super().__init__()
         noise_std(snr_db)
         if seed is not None:
-            checked_seed(as_number(seed))
+            checked_seed(seed)
         self.snr_db, self.seed, self.draws = snr_db, seed, 0
 
     def send(self, code: Tensor, *, private: int = 0, pad: Pad | None = None) -> Tensor:
@@ -95,7 +95,7 @@ class Rayleigh(Channel):
     ) -> None:
         super().__init__(snr_db, seed=seed)
         if coherence is not None:
-            checked_integer(as_number(coherence), "coherence", 1)
+            checked_integer(coherence, "coherence", 1)
         self.coherence = coherence
 
     def forward(self, x: Tensor) -> Tensor:

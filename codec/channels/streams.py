@@ -20,19 +20,14 @@ from codec.util.checks import checked_number, checked_seed
 State = tuple[int, ...]
 PAD_WORDS_PER_BLOCK = 32
 NORMALS_PER_BLOCK = 16
-CHACHA_CONSTANT = b"expand 32-byte k"
+_CHACHA_CONSTANT = b"expand 32-byte k"
 _MAX_SNR_DB = 200
-
-
-def as_number(value: object) -> object:
-    """Channels take True and False for 1 and 0, which `codec.util.checks` does not."""
-    return int(value) if isinstance(value, bool) else value
 
 
 def noise_std(snr_db: float) -> float:
     """The standard deviation of the noise on each real symbol of unit power."""
     if not (isinstance(snr_db, Real) and snr_db == math.inf):  # which means no noise
-        checked_number(as_number(snr_db), "snr_db", -_MAX_SNR_DB)
+        checked_number(snr_db, "snr_db", -_MAX_SNR_DB)
     return math.pow(10, -snr_db / 20)
 
 
@@ -40,6 +35,10 @@ def capacity_bits(snr_db: float) -> float:
     """The Gaussian channel's capacity per real symbol."""
     variance = noise_std(snr_db) ** 2
     return math.log2(1 + 1 / variance) / 2 if variance else math.inf
+
+
+def chacha_state(key: bytes, counter: int, nonce: bytes) -> State:
+    return struct.unpack("<16I", _CHACHA_CONSTANT + key + struct.pack("<I", counter) + nonce)
 
 
 def keystream(state: Iterable[int], blocks: int) -> NDArray[np.uint32]:
@@ -61,7 +60,7 @@ class Pad:
         check_key(self.key)
         if not isinstance(self.nonce, bytes | bytearray) or len(self.nonce) != NONCE_BYTES:
             raise ArgumentError(f"a key needs a nonce of {NONCE_BYTES} bytes, new for each batch")
-        checked_seed(as_number(self.first_index), "first_index")
+        checked_seed(self.first_index, "first_index")
 
     @staticmethod
     def row_blocks(width: int) -> int:
@@ -76,8 +75,7 @@ class Pad:
             raise ArgumentError(
                 "first_index runs past the end of this nonce's pad: use a new nonce"
             )
-        counter = struct.pack("<I", first * blocks)
-        return struct.unpack("<16I", CHACHA_CONSTANT + self._secret + counter + self.nonce)
+        return chacha_state(self._secret, first * blocks, self.nonce)
 
     @cached_property
     def _secret(self) -> bytes:
@@ -102,8 +100,8 @@ class Noise:
 
     def __post_init__(self) -> None:
         noise_std(self.snr_db)
-        checked_seed(as_number(self.seed), "seed")
-        checked_seed(as_number(self.draw), "draw")
+        checked_seed(self.seed, "seed")
+        checked_seed(self.draw, "draw")
 
     @property
     def std(self) -> float:
@@ -112,4 +110,4 @@ class Noise:
     def state(self) -> State:
         """The ChaCha8 state of the first block: the seed is the key, the draw the nonce."""
         refuse_to_record()
-        return struct.unpack("<16I", CHACHA_CONSTANT + struct.pack("<Q32xQ", self.seed, self.draw))
+        return chacha_state(struct.pack("<Q24x", self.seed), 0, struct.pack("<4xQ", self.draw))

@@ -79,9 +79,14 @@ def test_bad_arguments_are_named():
         AWGN(10)(torch.zeros(2, 2, dtype=torch.int32))
 
 
-def test_flags_still_serve_as_numbers():
-    x = torch.ones(2, 4)
-    heard = Rayleigh(True, seed=True, coherence=True)(x)
-    assert torch.equal(heard, Rayleigh(1, seed=1, coherence=1)(x))
-    pads = (Pad(bytes(32), bytes(12), index) for index in (True, 1))
-    assert torch.equal(*(transmit(x, private=True, pad=pad) for pad in pads))
+def test_a_flag_is_no_number():
+    """`private=True` would hide one symbol, where it seems to hide them all."""
+    for name, call in {
+        "snr_db": lambda: Rayleigh(True),
+        "seed": lambda: Rayleigh(1, seed=True),
+        "coherence": lambda: Rayleigh(1, coherence=True),
+        "first_index": lambda: Pad(bytes(32), bytes(12), True),
+        "private": lambda: transmit(torch.ones(2, 4), private=True, pad=Pad(bytes(32), bytes(12))),
+    }.items():
+        with pytest.raises(ArgumentError, match=f"{name} must be an? .*, not bool"):
+            call()

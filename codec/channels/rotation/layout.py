@@ -1,12 +1,11 @@
 """How a codeword is cut up, and which secret each piece takes. Every backend follows this."""
 
-import struct
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from codec.channels.streams import CHACHA_CONSTANT, Pad, keystream
+from codec.channels.streams import Pad, chacha_state, keystream
 from codec.channels.transforms import refuse_to_record
 from codec.errors import ArgumentError
 from codec.keys import subkey
@@ -63,8 +62,7 @@ def secrets(pad: Pad, rows: int, width: int) -> Secrets:
         raise ArgumentError(f"a codeword may have {MAX_SYMBOLS:,} real symbols, not {width:,}")
     if pad.first_index + max(rows, 1) > 2**32:
         raise ArgumentError("first_index runs past a nonce's 2^32 rotations: use a new nonce")
-    key, counter = subkey(pad.key, "channel rotation"), struct.pack("<I", pad.first_index)
-    state = struct.unpack("<16I", CHACHA_CONSTANT + key + counter + pad.nonce)
+    state = chacha_state(subkey(pad.key, "channel rotation"), pad.first_index, pad.nonce)
     words = keystream(state, rows)
     states = np.zeros((2, rows, 16), np.uint32)
     states[..., :4], states[..., 4:12] = state[:4], words[:, :8]
