@@ -14,9 +14,8 @@ from codec.format.payload import Reader, Writer
 from codec.util.types import Floats, Ints, Mask
 
 _LARGEST_ORDER, _MOST_PARTS = 31, 4
-_FAINTER = (
-    32  # Each part's rows are so many times fainter than the tensor, or than the last part's.
-)
+# Each part's rows are so many times fainter than the tensor, or than the last part's.
+_FAINTER = 32
 # A shorter row may be faint by chance, and one with fewer bits is not worth pointing out.
 _LEAST_WIDTH_OF_FAINT_ROW, _LEAST_BITS_OF_FAINT_ROW = 8, 32
 

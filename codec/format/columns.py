@@ -1,6 +1,6 @@
 """Columns: runs of non-negative integers, each under the cheapest of three fitted models.
 
-csrc/columns.cpp fits and prices the models; this file writes and reads them.
+csrc/entropy/columns.cpp fits and prices the models; this file writes and reads them.
 """
 
 from functools import lru_cache

@@ -14,6 +14,10 @@ from codec.util.types import Ints, Shape
 
 _MAX_GRID = 8
 FRACTION_BITS = 26  # The most that a field may have, where it may have any.
+# Axes are tried for sharing where that costs a coordinate at most so many bits.
+_BITS_LOST_TO_SHARING = 0.02, 0.3
+# A coarser grid saves a shared value only about so many bits, less than many coordinates lose.
+_BITS_SAVED_BY_COARSENING = 4
 # The names of a field's numbers. Each is followed by the name of its values.
 _VARIES, _GRID, _LOWEST = "an axis for ", "the grid for ", "the lowest for "
 
@@ -189,15 +193,15 @@ def cheapest_field_below(
     layouts: set[tuple[int, ...]] = {()}
     if values.min() < values.max():
         layouts.add(tuple(long_axes(shape)))
-        for slack_bits in (0.02, 0.3) if len(long_axes(shape)) > 1 else ():
+        for slack_bits in _BITS_LOST_TO_SHARING if len(long_axes(shape)) > 1 else ():
             layouts.add(tuple(_repeating(values, shape, positions, slack_bits / bits_per_unit)))
 
     def penalty(mean_drop: float, deepest: float) -> float:
         return bits_per_unit * mean_drop * len(values) if deepest <= deepest_drop else math.inf
 
     def grids(varying: tuple[int, ...]) -> int:
-        # A coarser grid saves a shared value only a few bits, less than many coordinates lose.
-        return _MAX_GRID if varying or len(values) * bits_per_unit < 4 else 1
+        may_pay = varying or len(values) * bits_per_unit < _BITS_SAVED_BY_COARSENING
+        return _MAX_GRID if may_pay else 1
 
     finest = [Field.below(values, shape, positions, varying) for varying in sorted(layouts)]
     options = (field.cheapest_grid(values, grids(field.varying), penalty) for field in finest)

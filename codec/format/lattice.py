@@ -1,8 +1,8 @@
 """Which cell of a lattice holds a point: the symbols of dithering and of dyadic slices.
 
 Cell k of a coordinate is centred on (k + offset) * step. Points are taken to follow a normal law
-that the message names, through integer tables chosen by the step and the offset. csrc/cells.cpp
-turns cells into symbols and raw bits, and this file range-codes the symbols.
+that the message names, through integer tables chosen by the step and the offset.
+csrc/entropy/cells.cpp turns cells into symbols and raw bits, and this file range-codes the symbols.
 """
 
 from collections.abc import Iterator

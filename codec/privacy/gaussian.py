@@ -22,7 +22,7 @@ from codec.privacy.arguments import (
 )
 from codec.privacy.chacha_format import ChaChaFormat
 from codec.privacy.guarantee import Guarantee
-from codec.privacy.philox_format import PhiloxFormat
+from codec.privacy.legacy import PhiloxFormat
 from codec.privacy.seeds import Seed, checked_any_seed, checked_new_secret, checked_secret
 from codec.privacy.vectors import Tensors, digest
 from codec.rcc.settings import Progress, Settings

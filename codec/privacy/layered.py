@@ -11,6 +11,7 @@ from codec.util.types import Floats
 
 Lattices = tuple[Floats, Floats]  # Each coordinate's step, and its dither.
 
+_ROUNDING = 1e-9  # Of a squared length.
 OUT_OF_REACH = "no vector within the radius gives this message"
 
 
@@ -30,7 +31,7 @@ def read_rounded(
         point = (cells + dithers) * steps
         shortest = np.maximum(np.abs(point) - steps / 2, 0)
         least_square += float(np.einsum("i,i", shortest, shortest))
-        if model not in (None, found) or not least_square <= 1 + 1e-9:
+        if model not in (None, found) or not least_square <= 1 + _ROUNDING:
             raise DecodeError(OUT_OF_REACH)
         yield point
     reader.finish()

@@ -103,18 +103,3 @@ def require_same_keys(
         faults.append(f"extra: {_listed(name, extra)}")
     if faults:
         raise ArgumentError(f"{name} must have the keys of {wanted_name} ({'; '.join(faults)})")
-
-
-def require_same_shapes(
-    given: Mapping[Path, Sequence[int]],
-    name: str,
-    wanted: Mapping[Path, Sequence[int]],
-    wanted_name: str,
-) -> None:
-    require_same_keys(given, name, wanted, wanted_name)
-    for path, shape in wanted.items():
-        if tuple(given[path]) != tuple(shape):
-            raise ArgumentError(
-                f"{label(name, path)} has shape {tuple(given[path])}, but "
-                f"{label(wanted_name, path)} has shape {tuple(shape)}"
-            )

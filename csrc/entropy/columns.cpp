@@ -5,6 +5,7 @@ namespace {
 
 constexpr int kValueOrder = 1;
 constexpr int64_t kMaxSpan = 255, kMaxDistinct = 4096, kFewestForATable = 6;
+constexpr int64_t kFewestPerDistinct = 3;  // With fewer of each value, a histogram does not pay.
 
 struct Run {
   int64_t value, count;
@@ -93,7 +94,7 @@ ColumnFit cheapest(const Tally& tally, int64_t size) {
   ColumnFit best{kPacked, double(header + width * size)};
   if (width == 0 || size < kFewestForATable) return best;
   if (const ColumnFit bell = fit_bell(tally, size); bell.bits < best.bits) best = bell;
-  if (int64_t(tally.size()) > std::min(kMaxDistinct, size / 3)) return best;
+  if (int64_t(tally.size()) > std::min(kMaxDistinct, size / kFewestPerDistinct)) return best;
   const ColumnFit histogram = fit_histogram(tally, size);
   return histogram.bits < best.bits ? histogram : best;
 }

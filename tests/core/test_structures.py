@@ -27,7 +27,6 @@ def test_descriptions_are_fixed_and_tell_like_structures_apart():
     [
         ({"a": {"w": (2,)}}, "missing: q['b']"),
         ({"a": {"w": (2,), "v": ()}, "b": ()}, "extra: q['a']['v']"),
-        ({"a": {"w": (3,)}, "b": ()}, "q['a']['w'] has shape (3,), but p['a']['w'] has shape (2,)"),
         (dict.fromkeys("cdefg", ()), "extra: q['c'], q['d'], q['e'] and 2 more"),
         ((2,), "p is a dict, so q must be one too"),
         ({"a": {1.5: ()}}, "q['a'] has a key of type float"),
@@ -36,7 +35,7 @@ def test_descriptions_are_fixed_and_tell_like_structures_apart():
 def test_errors_name_the_key(given, words):
     wanted = structures.flatten({"a": {"w": (2,)}, "b": ()}, "p")
     with pytest.raises(ArgumentError, match=re.escape(words)):
-        structures.require_same_shapes(structures.flatten(given, "q"), "q", wanted, "p")
+        structures.require_same_keys(structures.flatten(given, "q"), "q", wanted, "p")
 
 
 def test_a_dict_that_contains_itself_is_refused():
