@@ -93,7 +93,7 @@ void require_within(const Array<T>& values, T low, T high, const char* message) 
   const T* data = values.data();
   T outside = 0;  // With a bool, the loop would not be vectorised.
   for (py::ssize_t i = 0, size = values.size(); i < size; ++i)
-    outside = (low <= data[i]) & (data[i] <= high) ? outside : 1;
+    outside = ((low <= data[i]) & (data[i] <= high)) ? outside : 1;
   require(outside == 0, message);
 }
 

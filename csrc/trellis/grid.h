@@ -37,9 +37,10 @@ class GridModel {
   // False if the integer lies too far out for this model.
   CODEC_INLINE bool encode(int64_t integer, RangeEncoder& encoder) const {
     const int64_t half = integer >> 1, symbol = (half >> shift_) + radius_;
-    if (symbol < 0 || symbol > 2 * radius_) return false;
+    if (uint64_t(symbol) > uint64_t(2 * radius_)) return false;
     const uint32_t* below = below_[integer & 1] + symbol;
     encoder.encode(below[0], below[1] - below[0]);
+    if (__builtin_expect(shift_ == 0, 1)) return true;
     for (int left = shift_, bits; (bits = std::min(left, kPrecision)); left -= bits) {
       const uint32_t frequency = kTotal >> bits;
       encoder.encode(uint32_t(half >> (left - bits) & ((1 << bits) - 1)) * frequency, frequency);

@@ -16,9 +16,9 @@
 #include <utility>
 #include <vector>
 
-#include "../entropy/bits.h"
 #include "../channels/streams.h"
 #include "../common/recipes.h"
+#include "../entropy/bits.h"
 
 namespace codec::trellis {
 
@@ -76,7 +76,8 @@ struct Target {
 class Coder {
  public:
   virtual ~Coder() = default;
-  // Tries at least `passes` words, and keeps the shortest that is near enough. `sample` may be null.
+  // Tries at least `passes` words, and keeps the shortest that is near enough. `sample` may be
+  // null.
   virtual Code encode(Chunk chunk, Target target, int passes, double* sample) = 0;
   // The chunks lie end to end in `sample`.
   virtual void decode(const std::vector<Chunk>& chunks, const std::vector<Code>& codes,
