@@ -1,6 +1,7 @@
 """The refusal to encrypt two different rows under one key, nonce and index."""
 
 from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import numpy as np
 import torch
@@ -57,7 +58,7 @@ def _claim(
     return claim(uses, _REFUSAL)
 
 
-def _as_bytes(rows: Tensor) -> NDArray[np.uint8]:
+def _as_bytes(rows: Tensor) -> NDArray[Any]:
     # torch calls an axis of size 1 contiguous whatever its stride, but `view` does not: add one.
     data = rows.detach().cpu().resolve_neg().contiguous().unsqueeze(-1).view(torch.uint8).flatten(1)
     return np.from_dlpack(torch.func.debug_unwrap(data))  # `numpy()` fails inside `torch.func`
