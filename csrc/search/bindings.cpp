@@ -14,6 +14,7 @@ using GoalFields = std::tuple<int, double, bool>;
 
 constexpr py::ssize_t kColumns = sizeof(Profile) / sizeof(double);
 constexpr int64_t kMostParts = int64_t{1} << 32, kMostPositions = int64_t{1} << 31;
+constexpr double kSecondsBetweenReports = 0.05;  // So that progress and Ctrl-C seem prompt.
 
 // The structs as a matrix, with a column for each of their fields.
 template <class T, class Struct>
@@ -107,7 +108,7 @@ Array<int64_t> scan_arrays(const Array<uint8_t>& entries, const Array<uint32_t>&
   for (py::ssize_t i = 0; i < spans.shape(0); ++i) {
     const Span span{spans.at(i, 0), spans.at(i, 1), spans.at(i, 2)};
     require(0 <= span.block && span.block < blocks && 0 <= span.start && span.start <= span.stop &&
-                span.stop <= int64_t{1} << 48,
+                span.stop <= kMostCandidates,
             "a span is out of range");
     const int64_t* bound = bounds.data() + span.block;
     require(0 <= bound[0] && bound[0] < bound[1] && bound[1] <= rows, "a block is out of range");

@@ -7,6 +7,7 @@
 
 #include "../common/simd.h"
 #include "../common/threads.h"
+#include "tuning.h"
 
 namespace codec {
 namespace {
@@ -24,14 +25,13 @@ Kernel chosen_kernel() {
   return scan_portable;
 }
 
-constexpr int kChunkWorkBits = 22;  // Under a millisecond, and far above a thread's start.
-
 // Aligned powers of two, so that none straddles a change of the counter's high word.
 std::vector<Span> cut_into_chunks(const Tables& tables, const std::vector<Span>& spans) {
+  const int64_t work = int64_t{1} << bit_length(kChunkWork - 1);
   std::vector<Span> chunks;
   for (const Span& span : spans) {
     const int64_t width = tables.bounds[span.block + 1] - tables.bounds[span.block];
-    const int64_t size = int64_t{1} << std::clamp(kChunkWorkBits - bit_length(width), 10, 16);
+    const int64_t size = std::clamp<int64_t>(work >> bit_length(width), 1 << 10, 1 << 16);
     for (int64_t start = span.start; start < span.stop; start = chunks.back().stop)
       chunks.push_back({span.block, start, std::min(span.stop, (start / size + 1) * size)});
   }
@@ -101,7 +101,7 @@ std::vector<Contender> scan(const Tables& tables, const std::vector<Span>& spans
         (span.stop - span.start) * (tables.bounds[span.block + 1] - tables.bounds[span.block]);
   std::vector<Contender> found;
   std::mutex mutex;
-  on_threads(std::min<int64_t>(threads, lookups >> (kChunkWorkBits - 1)), [&](int64_t) {
+  on_threads(std::min<int64_t>(threads, lookups / (kChunkWork / 2)), [&](int64_t) {
     const std::vector<Contender> own = work();
     const std::lock_guard lock(mutex);
     found.insert(found.end(), own.begin(), own.end());

@@ -1,5 +1,7 @@
 // The byte tables that a scan adds up. They decide how many contenders it lets through, and so the
 // time, but not the winner.
+#include <array>
+
 #include "envelope.h"
 #include "search.h"
 
@@ -11,6 +13,7 @@ constexpr double kMissProbability = 1e-9;
 // Sums and extremes are of integers, since those of floats do not vectorise.
 constexpr int kFractionBits = 20, kOne = 1 << kFractionBits;
 constexpr double kLargestSum = 1 << 30;  // A kernel adds in 32 bits.
+constexpr double kLargestShortfall = 7;  // Nats a coordinate. Deeper tables resolve nothing.
 
 struct Recipe {
   double sharpness;
@@ -39,7 +42,7 @@ CODEC_INLINE Interval extremes(const double* scores, int cells) {
 
 // For x up to 0, as (e^(x / 64))^64. Good where the result is not small.
 CODEC_INLINE double rough_exp(double x) {
-  const double small = most(x, -kDepth) / 64;
+  const double small = most(x / 64, -1);  // Further down, the series would rise again.
   double y = 1 + small * (1 + small / 2);
 #pragma GCC unroll 6
   for (int squaring = 0; squaring < 6; ++squaring) y *= y;
@@ -77,7 +80,9 @@ CODEC_INLINE Fit quantise(const double* __restrict scores, int cells, Recipe rec
 // Summing in another order than the rescoring does moves the last digits.
 double summing_slack(double low) { return 1e-12 * std::abs(low) + kSummingSlack / 10; }
 
-std::pair<const double*, size_t> sharpnesses_to_try(const Race& race) {
+// A list, and how many of it to try. Infinity gives hard tables: plain maxima.
+std::pair<std::array<double, 4>, size_t> sharpnesses_to_try(const Race& race) {
+  std::array<double, 4> order{INFINITY, kUsualSharpness, kHighSharpness, kLowSharpness};
   const int width = race.rows.size, classes = race.rows[0].classes;
   const bool is_short = race.noise.limit < kFewestToRetry;
   const bool drifts_little = width <= kWidestHard && classes <= kFewClasses;
@@ -85,8 +90,9 @@ std::pair<const double*, size_t> sharpnesses_to_try(const Race& race) {
   // take an exponential each, and must save more than that.
   if (width == 1 || race.rows[0].lattice_size > 1 || (is_short && drifts_little) ||
       race.noise.limit <= classes)
-    return {kHardFirst, 1};
-  return {width >= kNarrowestSoft ? kSoftFirst : kHardFirst, is_short ? 1 : std::size(kHardFirst)};
+    return {order, 1};
+  if (width >= kNarrowestSoft) std::swap(order[0], order[1]);
+  return {order, is_short ? 1 : order.size()};
 }
 
 // Rounding costs each hard table unit / 2, and each soft one sharpness * unit^2 / 8.

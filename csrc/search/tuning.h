@@ -1,14 +1,14 @@
 // The search's numbers that were fitted for time. None of them changes a winner.
-// bench/table_scan.py and bench/calls.py show what a change does.
+// `python -m bench.search_fit` fits them again.
 #pragma once
 
-#include <cmath>
+#include <cstddef>
 #include <cstdint>
 
 namespace codec {
 
-// Sharpnesses, in the order in which they are tried. Infinity gives hard tables: plain maxima.
-constexpr double kHardFirst[] = {INFINITY, 8, 20, 4}, kSoftFirst[] = {8, INFINITY, 20, 4};
+// The sharpnesses of soft tables, in the order in which they are tried.
+constexpr double kUsualSharpness = 8, kHighSharpness = 20, kLowSharpness = 4;
 constexpr int kNarrowestSoft = 8;  // From this width on, soft tables are usually the tighter ones.
 constexpr int kWidestHard = 256;   // Up to it, a short search loses less to drift than to a margin.
 // Another try costs more than it can save with so few contenders in sight, or so few candidates.
@@ -18,7 +18,6 @@ constexpr double kFewContenders = 600, kFewestToRetry = 1 << 13;
 constexpr int kFewClasses = 16, kShortSearch = 1 << 15;
 constexpr double kRoundingLoss = 0.1;  // Nats by which rounding to bytes may loosen a bound.
 constexpr double kDepth = 40;  // Nats under its top at which a table is floored, for resolution.
-constexpr double kLargestShortfall = 7;  // Nats a coordinate. Deeper tables resolve nothing.
 
 // A winner's score is a standard Gumbel, so it is under f with probability exp(-e^-f).
 constexpr double kFirstFloor = -2, kSecondFloor = -8;
@@ -34,8 +33,8 @@ constexpr size_t kGuidesPerClass = 16;  // So few cells hold two classes that a 
 
 // Less work than this does not repay starting a thread.
 constexpr int64_t kTablesPerThread = 512, kRescoredPerThread = 1 << 15;
+constexpr int64_t kChunkWork = 1 << 22;  // Look-ups that a scanning thread takes at a time.
 constexpr size_t kJointBatch = 1 << 15;  // Coordinates that a call of a user's log-ratio aims at.
-// Its race starts on one thread, in case it is short. Python then looks in this often.
-constexpr double kSecondsAlone = 2e-4, kSecondsBetweenReports = 0.05;
+constexpr double kSecondsAlone = 2e-4;   // Its race starts on one thread, in case it is short.
 
 }  // namespace codec
