@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from codec.distributions.pair import Pair
 from codec.format.columns import column_bits, read_column, write_column
 from codec.format.payload import Reader, Writer
 from codec.rcc.planning.plans import Context, ExactPlan, Job, Outline, Plan, Workers
@@ -33,10 +32,9 @@ class ClassPart:
 
 
 class ClassPlan(ExactPlan):
-    def __init__(self, pair: Pair, positions: Ints, source: Source) -> None:
-        self.positions, self._pair, self._source = positions, pair, source
-        # Priced by a trial with the opposite key, so that the price says nothing of the sample.
-        self.bits = column_bits(self._draw(Source(~source.key, source.step)))
+    def __init__(self, job: Job, positions: Ints) -> None:
+        self.positions, self._pair, self._source = positions, job.pair, job.source
+        self.bits = column_bits(self._draw(job.trial_source(0)))
 
     def _draw(self, source: Source) -> Ints:
         u = uniform_pairs(*source, TARGET_NOISE, self.positions, 0)[0]
@@ -47,4 +45,4 @@ class ClassPlan(ExactPlan):
 
 
 def plan(job: Job, positions: Ints) -> list[Plan]:
-    return [ClassPlan(job.pair, positions, job.source)]
+    return [ClassPlan(job, positions)]

@@ -28,9 +28,7 @@ _LEVELS = range(-128 * _LEVELS_PER_OCTAVE, 128 * _LEVELS_PER_OCTAVE + 1)
 _TYPICAL_STEP = 2.88  # The geometric mean of 2 sqrt(chi2_3).
 # A point within this many scales of zero is within 2^61 of the smallest steps.
 _FARTHEST_POINT = 2.0**42
-# With fewer coordinates to a level, its fraction costs more than it can save.
-_FEWEST_FOR_FRACTIONS = 64
-_NEAR_LEVELS = 0.5  # Scales within 0.5% of the usual one may share its level.
+_FARTHEST_NOISE = 9  # In scales. No normal that a float64 uniform gives lies further out.
 
 
 def _level_scales(levels: Field) -> Floats:
@@ -97,22 +95,12 @@ def _whole_levels(
     levels: Floats, means: Floats, scales: Floats, shape: Shape, positions: Ints
 ) -> Field:
     size, whole = len(positions), _rounded_down(levels)
-    if len(whole) == 1 and size >= _FEWEST_FOR_FRACTIONS:
+    if len(whole) == 1 and size >= fits.DITHER.fewest_for_fractions:
         return Field.constant(int(whole[0]), shape, size)
-    room = _FARTHEST_POINT / (np.abs(means / scales).max() + 9)
+    room = _FARTHEST_POINT / (np.abs(means / scales).max() + _FARTHEST_NOISE)
     deepest_drop = math.log2(room) * _LEVELS_PER_OCTAVE - 1
     whole = whole if len(whole) == size else whole.repeat(size)
     return cheapest_field_below(whole, shape, positions, 1 / _LEVELS_PER_OCTAVE, deepest_drop)
-
-
-def _cell_rate(ratio: float) -> float:
-    """About the bits for a coordinate, by a curve that joins the two ends."""
-    return (
-        math.log2(
-            1 + 2 * LN2 * fits.DITHER.low_rate * ratio + (fits.DITHER.high_ratio * ratio) ** 2
-        )
-        / 2
-    )
 
 
 def _best_fractions(finest: _Coding) -> Field:
@@ -122,16 +110,16 @@ def _best_fractions(finest: _Coding) -> Field:
     variance = (finest.bulk.scale / 2 ** (mean_level / _LEVELS_PER_OCTAVE)) ** 2
 
     def penalty(mean_drop: float, _: float) -> float:
-        lost_variance = 2 * LN2 * mean_drop / _LEVELS_PER_OCTAVE
-        return len(levels.values) * _cell_rate(math.sqrt(variance + lost_variance))
+        ratio = math.sqrt(variance + 2 * LN2 * mean_drop / _LEVELS_PER_OCTAVE)
+        return len(levels.values) * math.log2(fits.DITHER.cells_squared(ratio)) / 2
 
     return levels.cheapest_grid(levels.compact_values, FRACTION_BITS + 1, penalty)[1]
 
 
 def _with_usual_level(exact: Floats, whole: Field) -> Ints | None:
     """Fine levels in which those near the median share one, if most are near it but not all."""
-    sample = np.sort(exact[:: len(exact) // _FEWEST_FOR_FRACTIONS])
-    usual = np.abs(exact - sample[len(sample) // 2]) <= _NEAR_LEVELS
+    sample = np.sort(exact[:: len(exact) // fits.DITHER.fewest_for_fractions])
+    usual = np.abs(exact - sample[len(sample) // 2]) <= fits.DITHER.near_levels
     if not len(exact) / 2 < np.count_nonzero(usual) < len(exact):
         return None
     shared = _rounded_down(exact[usual].min(keepdims=True), FRACTION_BITS)
@@ -140,10 +128,10 @@ def _with_usual_level(exact: Floats, whole: Field) -> Ints | None:
 
 
 def _level_options(means: Floats, scales: Floats, shape: Shape, positions: Ints) -> Iterator[Field]:
-    """Fields of levels that are worth a price. `scales` has one entry where all are the same.
+    """Fields of levels that are worth an estimate. `scales` has one entry where all are the same.
 
-    A whole level can lose 2% of the variance, which costs a faint coordinate 0.15 bits. So a level
-    that many coordinates share gets a fraction.
+    A whole level can lose 2% of the variance, which costs a low-rate coordinate 0.15 bits. So a
+    level that many coordinates share gets a fraction.
     """
 
     def with_fractions(fine: Ints, varying: Sequence[int]) -> Field:
@@ -152,16 +140,13 @@ def _level_options(means: Floats, scales: Floats, shape: Shape, positions: Ints)
             return finest.coarsened(FRACTION_BITS)
         return _best_fractions(_Coding.at(finest, means, scales))
 
-    exact = _LEVELS_PER_OCTAVE * np.log2(scales)
+    exact, fewest = _LEVELS_PER_OCTAVE * np.log2(scales), fits.DITHER.fewest_for_fractions
     whole = _whole_levels(exact, means, scales, shape, positions)
-    if len(positions) >= _FEWEST_FOR_FRACTIONS * len(whole.entries):
+    if len(positions) >= fewest * len(whole.entries):
         yield with_fractions(_rounded_down(exact, FRACTION_BITS), whole.varying)
     else:
         yield whole
-    if (
-        len(exact) >= _FEWEST_FOR_FRACTIONS
-        and (fine := _with_usual_level(exact, whole)) is not None
-    ):
+    if len(exact) >= fewest and (fine := _with_usual_level(exact, whole)) is not None:
         yield with_fractions(fine, long_axes(shape))
 
 

@@ -21,8 +21,6 @@ from codec.shared.philox import SLICE, Source, uniform_pairs
 from codec.util.types import Floats, Ints
 
 _LOWEST, _LEVEL = "a slice's lowest level", "a slice's level"
-# These estimate a part's size.
-_SCALES_IN_SUPPORT = 4  # A bounded q spreads about like a normal with so many scales in its width.
 
 
 @dataclass(frozen=True)
@@ -65,7 +63,7 @@ class SlicePlan(ExactPlan):
         self.positions, self._source = positions, source
         self._records = records = pair.rows.records[positions]
         widths = records["high"] - records["low"]
-        spreads = np.minimum(records["scale"], widths / _SCALES_IN_SUPPORT)
+        spreads = np.minimum(records["scale"], widths / fits.SLICE.scales_in_support)
         centres = np.clip(records["mean"], records["low"] + spreads, records["high"] - spreads)
         self._bulk, cell_bits = fit_bulk(centres, spreads, fits.SLICE.usual_width * spreads)
         level_variance = np.log2(spreads).var() + fits.SLICE.level_variance

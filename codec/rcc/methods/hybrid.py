@@ -16,7 +16,8 @@ from codec.format.models import uniform_model
 from codec.format.payload import Reader, Writer
 from codec.rcc.methods import index
 from codec.rcc.methods.index import RacePart, RacePlan
-from codec.rcc.planning.bias import MAX_SEARCH
+from codec.rcc.planning import fits
+from codec.rcc.planning.cuts import plan_blocks
 from codec.rcc.planning.plans import Bias, Context, Job, Outline, Plan, Workers
 from codec.rcc.search.races import Races
 from codec.util.types import Floats, Ints, Shape
@@ -25,7 +26,6 @@ _BUDGET = 2.0**12  # Candidates per coordinate. Past this, longer blocks save ve
 
 _LEVEL = "a hybrid lattice's size"
 _LEVELS = range(8 * 32 + 1)  # Eight to an octave, from M = 1 to 2^32.
-_BITS_PER_LEVEL = 0.35 / 8  # What a level that the race must make up for adds to the message.
 _ROUNDING_OF_U = 1e-15
 _DEEPEST_DROP = 8 * 16
 _CUTS_PER_BLOCK = 8  # A block can hold this many windows that each cut all they may.
@@ -47,8 +47,8 @@ def windowed(rows: Rows, shape: Shape, tolerance: float) -> tuple[Field, Rows]:
     most = (1 - 1 / WINDOW_CELLS) / (high - low + _ROUNDING_OF_U)
     levels = np.searchsorted(_parts(np.array(_LEVELS)), np.maximum(most, 1), side="right") - 1
     levels[levels < 8] = 0
-    positions = rows.records["position"]
-    field = cheapest_field_below(levels, shape, positions, _BITS_PER_LEVEL, _DEEPEST_DROP)
+    positions, bits_per_level = rows.records["position"], fits.HYBRID.bits_per_octave / 8
+    field = cheapest_field_below(levels, shape, positions, bits_per_level, _DEEPEST_DROP)
     parts = _parts(field.values)
     cells = parts * WINDOW_CELLS
     windows = np.rint((low + high) / 2 * cells - WINDOW_CELLS / 2).astype(np.int64)
@@ -75,10 +75,8 @@ class HybridPart:
         self.levels.write(writer, _LEVEL)
         self.race.write(writer)
         raw_bits = _raw_bits(self.levels.values)
-        sizes, (tops, rests) = (
-            _parts(self.levels.values) >> raw_bits,
-            divmod(self.cells, 1 << raw_bits),
-        )
+        sizes = _parts(self.levels.values) >> raw_bits
+        tops, rests = divmod(self.cells, 1 << raw_bits)
         for size in np.unique(sizes[sizes > 1]).tolist():
             writer.write_symbols(tops[sizes == size], uniform_model(size))
         writer.raw.write_array(rests, raw_bits)
@@ -140,9 +138,9 @@ def plan(job: Job, positions: Ints) -> list[Plan]:
     tolerance, goal = job.settings.block_tolerance, index.goal_of(job.settings, bounded=False)
     levels, rows = windowed(job.pair.rows.take(positions), job.pair.shape, tolerance)
     profiles = profile(*rows, tolerance)
-    if not (reached := index.lone_work(rows, profiles, goal) <= MAX_SEARCH).all():
-        index.refuse(job, int(positions[np.argmin(reached)]))
+    index.require_reach(job, rows, profiles, goal)
     budget = _BUDGET * index.effort_factor(job.settings.effort)
-    race = index.race_plan(job, "hybrid", rows, profiles, goal, budget)
+    blocks, bits = plan_blocks(profiles, goal, 1.0, budget, job.settings.widest_block, job.source)
+    race = RacePlan("hybrid", rows, profiles, goal, job.source, blocks, bits)
     header = levels.header_bits()
     return [HybridPlan(levels, race, header - job.settings.header_price(header))]

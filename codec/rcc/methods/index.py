@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NoReturn
 
 import numpy as np
 
@@ -13,15 +12,10 @@ from codec.distributions.rows import Rows
 from codec.errors import DecodeError, ToleranceError
 from codec.format.columns import read_column, write_column
 from codec.format.payload import Reader, Writer
+from codec.rcc.planning import fits
 from codec.rcc.planning.bias import MAX_SEARCH, Goal, size_blocks
 from codec.rcc.planning.blocks import Blocks
-from codec.rcc.planning.cuts import (
-    GAUSSIAN_LENIENCY,
-    budget_for,
-    log_ratio_variances,
-    plan_blocks,
-    plan_normal_blocks,
-)
+from codec.rcc.planning.cuts import budget_for, log_ratio_variances, plan_blocks, plan_normal_blocks
 from codec.rcc.planning.index_sizes import expected_index_bits, has_lone_widths
 from codec.rcc.planning.leaks import affordable_budget
 from codec.rcc.planning.plans import (
@@ -42,7 +36,7 @@ from codec.shared.elementary import LN2
 from codec.shared.philox import MAX_CANDIDATES, Source, candidate_uniforms
 from codec.util.types import Floats, Ints, Mask
 
-_WIDTH = "the width of an index"
+_WIDTH, _MOST_WIDTH = "the width of an index", MAX_CANDIDATES.bit_length() - 1
 _MOST_WORK_UNDER_AUTO = 2.0**31  # Candidates times coordinates: about half a second.
 # A plan with more blocks than were guessed is made again, with room for a few more still.
 _MOST_TRIES, _RETRY_SHARE = 3, 0.8
@@ -96,7 +90,7 @@ class RacePart:
         blocks = Blocks.read(reader, len(positions))
         reader.charge("plan")
         columns = _columns(method, blocks.count, reader.adaptive or reader.version.legacy)
-        widths = np.concatenate([read_column(reader, len(own), 48, _WIDTH) for own in columns])
+        widths = np.hstack([read_column(reader, len(own), _MOST_WIDTH, _WIDTH) for own in columns])
         indices = reader.raw.read_array(widths) + (0 if method == "mrc" else (1 << widths) - 1)
         reader.charge("indices")
         if indices.max() >= MAX_CANDIDATES:
@@ -123,7 +117,7 @@ def can_stop(profile: Floats) -> Mask:
     return profile[:, PEAK] <= math.log(MAX_SEARCH)
 
 
-def lone_work(rows: Rows, profile: Floats, goal: Goal) -> Floats:
+def _lone_work(rows: Rows, profile: Floats, goal: Goal) -> Floats:
     """The candidates that each coordinate would need as a block of its own."""
     return size_blocks(rows.records, profile, np.arange(len(profile) + 1), goal)[2]
 
@@ -190,9 +184,11 @@ def job_budget(job: Job, positions: Ints) -> float:
     return search_budget(size, job.pair.p.classes, job.settings)
 
 
-def refuse(job: Job, position: int) -> NoReturn:
-    """For a coordinate that the method which the caller named cannot reach."""
-    pair, settings = job.pair, job.settings
+def require_reach(job: Job, rows: Rows, profile: Floats, goal: Goal) -> None:
+    """Refuses a coordinate that the method which the caller named cannot reach."""
+    if (reached := _lone_work(rows, profile, goal) <= MAX_SEARCH).all():
+        return
+    pair, settings, position = job.pair, job.settings, int(rows.records["position"][~reached][0])
     where, way_out = pair.where(position), f'use "auto" or "{exact_method(pair.q, pair.p)}"'
     if settings.method == "rejection" and job.profile[position, PEAK] >= UNBOUNDED:
         raise ToleranceError(
@@ -206,35 +202,23 @@ def refuse(job: Job, position: int) -> NoReturn:
     )
 
 
-def race_plan(
-    job: Job, method: str, rows: Rows, profile: Floats, goal: Goal, budget: float
-) -> RacePlan:
-    leniency = GAUSSIAN_LENIENCY if job.pair.gaussian and method != "hybrid" else 1.0
-    widest = job.settings.widest_block
-    if leniency > 1 and job.settings.method == "auto":
+def _search(job: Job, method: str, positions: Ints, goal: Goal) -> RacePlan:
+    rows, profile = job.pair.rows.take(positions), job.profile[positions]
+    budget, widest = job_budget(job, positions), job.settings.widest_block
+    # Slack is measured against the default's time, and then given the effort's share.
+    factor = effort_factor(job.settings.effort)
+    budget = factor * affordable_budget(rows, profile, goal, budget / factor)
+    if job.pair.gaussian and job.settings.method == "auto":
         blocks, bits = plan_normal_blocks(rows.records, profile, goal, budget, widest, job.source)
     else:
+        leniency = fits.SEARCH.normal_leniency if job.pair.gaussian else 1.0
         blocks, bits = plan_blocks(profile, goal, leniency, budget, widest, job.source)
     return RacePlan(method, rows, profile, goal, job.source, blocks, bits)
 
 
-def _search(job: Job, method: str, positions: Ints, goal: Goal) -> RacePlan:
-    rows, profile = job.pair.rows.take(positions), job.profile[positions]
-    budget = job_budget(job, positions)
-    # What leaks is measured against the default's time, and then given the effort's share.
-    factor = effort_factor(job.settings.effort)
-    budget = factor * affordable_budget(rows, profile, goal, budget / factor)
-    return race_plan(job, method, rows, profile, goal, budget)
-
-
-def _reached(job: Job, positions: Ints, goal: Goal, most_work: float) -> Mask:
-    return lone_work(job.pair.rows.take(positions), job.profile[positions], goal) <= most_work
-
-
 def plan(job: Job, positions: Ints) -> list[Plan]:
     goal = goal_of(job.settings, bool(can_stop(job.profile[positions]).all()))
-    if not (reached := _reached(job, positions, goal, MAX_SEARCH)).all():
-        refuse(job, int(positions[np.argmin(reached)]))
+    require_reach(job, job.pair.rows.take(positions), job.profile[positions], goal)
     return [_search(job, job.settings.method, positions, goal)]
 
 
@@ -244,8 +228,8 @@ def _search_within(job: Job, positions: Ints, allowed: float, blocks: float) -> 
     for _ in range(_MOST_TRIES):
         own = replace(job, settings=replace(job.settings, tolerance=tolerance))
         goal = goal_of(own.settings, bounded=False)
-        searched = positions[_reached(own, positions, goal, job_budget(own, positions))]
-        if len(searched) == 0:
+        work = _lone_work(job.pair.rows.take(positions), own.profile[positions], goal)
+        if len(searched := positions[work <= job_budget(own, positions)]) == 0:
             break
         if (plan := _search(own, "pfr", searched, goal)).bias.total <= allowed:
             return plan

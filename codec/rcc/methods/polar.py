@@ -11,7 +11,7 @@ import numpy as np
 
 from codec._polar import LARGEST_CHUNK
 from codec.distributions.law import Law
-from codec.distributions.pair import Pair, has_rows
+from codec.distributions.pair import has_rows
 from codec.errors import DecodeError
 from codec.format.payload import Reader, Writer
 from codec.rcc.planning.blocks import even_bounds
@@ -43,10 +43,7 @@ _CHUNK_BITS_AT_NO_EFFORT = 2**13
 
 # With more classes, an ulp of p moves a border too often, and `rank` is nearly as small.
 MOST_CLASSES = 2**10
-
-# An estimate trusts the closed form if the KL is this share of the size, and the tails are normal.
-_TRUSTED_SHARE, _WIDE_SCALE, _FAR_MEAN, _RARE_SHARE = 0.85, 1.1, 4, 3e-4
-_VARIANCE_PER_BIT, _MOST_TRIALS = 4, 64
+_MOST_TRIALS = 64
 
 
 def chunk_bits(effort: int) -> int:
@@ -87,8 +84,8 @@ class PolarPart:
         chunks = _fewest_chunks(size) + reader.read_number(_CHUNKS)
         if chunks > max(size // _SMALLEST_OF_SEVERAL, 1):
             raise DecodeError(f"{chunks} chunks are too many for {size} coordinates")
-        sizes = np.diff(even_bounds(size, chunks)).tolist()
-        return cls(positions, [read_code(reader, own) for own in sizes])
+        lengths = np.diff(even_bounds(size, chunks)).tolist()
+        return cls(positions, [read_code(reader, own) for own in lengths])
 
     def values(self, context: Context) -> Floats:
         if self.sample is not None:
@@ -118,9 +115,16 @@ class PolarPlan(ExactPlan):
         excess = sizes.excess_bits(reach.depth_counts / self._chunks, sizes.sureness(fit), fit)
         self.bits = reach.kl_bits + self._chunks * float(excess)
 
-    def expected_bits(self) -> float:
+    def is_trusted(self) -> bool:
         """The closed form knows nothing of q's tails, so trials decide wherever those may count."""
-        if self._kl_bits > _TRUSTED_SHARE * self.bits and _has_normal_tails(self._job.pair):
+        pair, fit = self._job.pair, sizes.TRIALS
+        if self._kl_bits <= fit.trusted_share * self.bits or not pair.gaussian:
+            return False
+        far_share = np.mean(np.abs(pair.mean) > fit.far_mean)
+        return bool(pair.scale.max() <= fit.wide_scale and far_share < fit.rare_share)
+
+    def expected_bits(self) -> float:
+        if self.is_trusted():
             return self.bits
         trials = [self._trial(0)]
         while len(trials) < _MOST_TRIALS and not _is_precise(trials):
@@ -128,8 +132,8 @@ class PolarPlan(ExactPlan):
         return float(np.mean(trials))
 
     def _trial(self, number: int) -> float:
-        """One chunk's size for them all, under another key than any sample's."""
-        source = Source(~self._job.source.key ^ number, self._job.source.step)
+        """One chunk's size for them all."""
+        source = self._job.trial_source(number)
         members = _members(source, len(self.positions), self._chunks)[0]
         writer = Writer(lean=True)
         write_code(writer, self._encode(source, members, lambda _: None)[0], len(members))
@@ -150,16 +154,10 @@ class PolarPlan(ExactPlan):
         return PolarPart(self.positions, codes, sample)
 
 
-def _has_normal_tails(pair: Pair) -> bool:
-    if not pair.gaussian or pair.scale.max() > _WIDE_SCALE:
-        return False
-    return bool(np.mean(np.abs(pair.mean) > _FAR_MEAN) < _RARE_SHARE)
-
-
 def _is_precise(trials: list[float]) -> bool:
     """Whether their mean is. A few trials may not show a heavy tail, so a model sets a floor."""
     mean = float(np.mean(trials))
-    variance = max(float(np.var(trials)), _VARIANCE_PER_BIT * mean)
+    variance = max(float(np.var(trials)), sizes.TRIALS.variance_per_bit * mean)
     return variance / len(trials) <= allowed_error(mean) ** 2
 
 
@@ -177,6 +175,11 @@ def may_be_polar(q: Law, p: Law, settings: Settings) -> bool:
     return p.classes <= MOST_CLASSES and not (p.discrete and settings.drift)
 
 
-def offers(job: Job, positions: Ints, could_win: CouldWin) -> Iterator[list[Plan]]:
-    if may_be_polar(job.pair.q, job.pair.p, job.settings) and (plans := plan(job, positions)):
+def offers(
+    job: Job, positions: Ints, could_win: CouldWin, of_all: list[Plan] | None = None
+) -> Iterator[list[Plan]]:
+    """`of_all` are the plans for all of the job's positions, if they have been made."""
+    if of_all and len(positions) == job.pair.size:
+        yield of_all
+    elif may_be_polar(job.pair.q, job.pair.p, job.settings) and (plans := plan(job, positions)):
         yield plans

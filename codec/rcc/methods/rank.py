@@ -5,7 +5,7 @@ q, and what travels is its rank in the order of log p + Gumbel, which is mostly 
 
 If a drift of p could carry another class past it, the encoder also sends a *tag*: enough of the
 lowest bits of its number to tell the two apart. The rank then counts only classes with that tag.
-csrc/ranks.cpp does the work.
+csrc/entropy/ranks.cpp does the work.
 """
 
 import math
@@ -21,6 +21,7 @@ from codec.errors import DecodeError
 from codec.format.columns import column_bits, read_column, write_column
 from codec.format.payload import Reader, Writer
 from codec.rcc.methods.index import effort_factor, floor_log2
+from codec.rcc.planning import fits
 from codec.rcc.planning.plans import (
     Context,
     CouldWin,
@@ -42,8 +43,6 @@ _WIDTHS_PER_TIER = 3  # Wide ranks have close neighbours, so tags are coded apar
 # Counted in classes times coordinates. The last is about ten seconds.
 _WORK_PER_CALL, _WORK_OF_A_TRIAL, _MOST_WORK_UNDER_AUTO = 2**20, 2**20, 2**32
 _FEWEST_IN_A_TRIAL = 64  # Coordinates.
-# Rough bounds on the variance of the size: for each coordinate, and for each bit.
-_MOST_VARIANCE, _VARIANCE_PER_BIT = 6, 3
 _LONG_CODE_BITS = 2  # What naming this method costs a message, over most others.
 _COARSEST_ROUNDING = 0.25  # That of an 8-bit float.
 
@@ -143,9 +142,9 @@ class RankPlan(ExactPlan):
 
     def expected_bits(self) -> float:
         """The mean of as many trials as its precision needs: one, unless the size is middling."""
-        size = len(self.positions)
-        variance = min(_MOST_VARIANCE * size, _VARIANCE_PER_BIT * self.bits) * size / self._tried
-        trials = max(math.ceil(variance / allowed_error(self.bits) ** 2), 1)
+        size, fit = len(self.positions), fits.RANK
+        variance = min(fit.variance_per_coordinate * size, fit.variance_per_bit * self.bits)
+        trials = max(math.ceil(variance * size / self._tried / allowed_error(self.bits) ** 2), 1)
         return (self.bits + sum(map(self._trial, range(1, trials)))) / trials
 
     @property
@@ -154,9 +153,8 @@ class RankPlan(ExactPlan):
         return min(count, len(self.positions))
 
     def _trial(self, number: int) -> float:
-        """With another key than the sample's, so that a price says nothing of the sample."""
         job, size, count = self._job, len(self.positions), self._tried
-        source = Source(~job.source.key ^ number, job.source.step)
+        source = job.trial_source(number)
         # A random choice, since an even stride could meet one channel alone.
         tried = np.sort(_native.shuffle(*source, size)[:count]) if count < size else slice(None)
         bits = self._draw(self.positions[tried], source, Workers()).bits() * size / count

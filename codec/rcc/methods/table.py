@@ -1,5 +1,6 @@
 """The one table of methods. A method's place in it is its code in the format, so only append."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -93,8 +94,9 @@ def _cheapest_plans(job: Job, exact: Method, everything: Ints) -> list[Plan]:
     if plans and is_unrivalled(job, plans[0], exact, rivals):
         rest = left_out(everything, [plans[0].positions])
         return plans + (Chooser(job, exact, rivals).cheapest(rest) if len(rest) else [])
+    planned = replace(METHODS["polar"], offers=partial(polar.offers, of_all=plans))
     # The search comes last: it is the slowest to plan, so it should have the most to beat.
-    others = [METHODS[name] for name in ("polar", "pfr") if METHODS[name].accepts(q, p)]
+    others = [method for method in (planned, METHODS["pfr"]) if method.accepts(q, p)]
     return Chooser(job, exact, rivals + others).cheapest(everything)
 
 

@@ -10,6 +10,7 @@ from codec.format.payload import Reader, Writer
 from codec.shared.philox import Source, shuffle
 from codec.util.types import Ints
 
+BITS_PER_DOUBLING = 2  # Of the number of blocks, in its Golomb code.
 _CUTS, _LENGTH = "the number of cuts", "a block's length"
 _SHUFFLED, _EVEN = "whether blocks are shuffled", "whether blocks are even"
 
@@ -52,7 +53,7 @@ class Blocks:
 
     def bits(self) -> float:
         cuts = 0.0 if self.even else column_bits(np.diff(self.bounds[:-1]) - 1)
-        return 2 * self.count.bit_length() + cuts
+        return BITS_PER_DOUBLING * self.count.bit_length() + cuts
 
     def write(self, writer: Writer) -> None:
         if self.size > 1:

@@ -14,15 +14,16 @@ import numpy as np
 
 from codec.distributions.pair import Pair
 from codec.format.labels import label_bits
+from codec.rcc.planning import fits
 from codec.rcc.planning.plans import ExactPlan, Job, Method, Plan, is_normal
 from codec.util.types import Ints
 
 # An exact plan wins a near tie: it is far faster, and unbiased.
 _SEARCH_HANDICAP = 1.01
 _METHOD_CODE_BITS = 3  # About what the layout spends on each part.
-# A large sample's rivals are first priced on a few stretches of it. They get no closer look if they
-# lose by the margin, which allows for their fixed costs and for chance.
-_STRETCHES, _STRETCH, FEWEST_UNRIVALLED, _MARGIN = 16, 256, 2**14, 1.12
+# A large sample's rivals are first estimated on a few stretches, which are at most a quarter of it.
+_STRETCHES, _STRETCH = 16, 256
+FEWEST_UNRIVALLED = 4 * _STRETCHES * _STRETCH
 
 
 class _Cover(NamedTuple):
@@ -109,12 +110,16 @@ def scales_repeat(pair: Pair) -> bool:
     return any(np.array_equal(scales.take(0, axis), scales.take(-1, axis)) for axis in axes)
 
 
+def bits_by_stretches(job: Job, positions: Ints, exact: Method, rivals: Sequence[Method]) -> float:
+    starts = np.linspace(0, len(positions) - _STRETCH, _STRETCHES).astype(np.int64)
+    few = positions[(starts[:, None] + np.arange(_STRETCH)).ravel()]
+    return Chooser(job, exact, rivals, few).price(few) * len(positions) / len(few)
+
+
 def is_unrivalled(job: Job, plan: Plan, exact: Method, rivals: Sequence[Method]) -> bool:
     """Whether others would surely lose to `plan`. To plan them in full takes as long as it does."""
-    if (size := len(plan.positions)) < FEWEST_UNRIVALLED:
+    if len(plan.positions) < FEWEST_UNRIVALLED:
         return False
     if is_normal(job.pair.q) and scales_repeat(job.pair):
         return False
-    starts = np.linspace(0, size - _STRETCH, _STRETCHES).astype(np.int64)
-    few = plan.positions[(starts[:, None] + np.arange(_STRETCH)).ravel()]
-    return Chooser(job, exact, rivals, few).price(few) * size / len(few) > _MARGIN * plan.bits
+    return bits_by_stretches(job, plan.positions, exact, rivals) > fits.CHOICE.margin * plan.bits

@@ -23,8 +23,6 @@ from codec.util.types import Floats, Ints
 # The budget holds for the average coordinate. Letting a rare block take this many times more
 # spares the message a list of exceptions.
 _OVERRUN = math.log(16)
-# Chernoff's bound is about this many times the true bias, which is what normals are sized by.
-GAUSSIAN_LENIENCY = 3.0
 _RETRY_MARGIN = 1.1  # A plan that overspent is made again for this much less than should fit.
 # Past this many, classes outnumber the cells of a table, and much of a search runs in float64.
 _RESOLVED_CLASSES = 256
@@ -36,8 +34,6 @@ _MOST_SCAN_WORK, _MOST_FLOAT_WORK = 2.0**38, 2.0**28
 _USUAL_LENGTH_TENTHS = (1, 3, 5, 7)  # Quantiles of the longest blocks' lengths, tried as the usual.
 _MOST_EVEN_BLOCKS = 4  # Times as many as uneven ones. More would lose to those, cuts and all.
 
-# Bits over log2 N: mrc rounds N up to a power of two, and rejection's index is geometric.
-_MRC_EXCESS_BITS, _REJECTION_EXCESS_BITS = 0.5, 1.5
 GUMBEL_VARIANCE = math.pi**2 / 6  # Of log T for the winner, whose mean is -0.577 nat.
 _WIDEST_SPREAD = 50  # Nats^2. It stands in where a moment is unbounded.
 
@@ -104,7 +100,8 @@ class _Planner:
         """About the cost of the indices."""
         if self.goal.rule in (MRC, REJECTION):
             works = log_works(self.totals, bounds, self.goal, self.leniency)
-            excess = _MRC_EXCESS_BITS if self.goal.rule == MRC else _REJECTION_EXCESS_BITS
+            fit = fits.SEARCH
+            excess = fit.mrc_excess_bits if self.goal.rule == MRC else fit.rejection_excess_bits
             return float(np.sum(works / LN2 + excess))
         # The winner's log K is about log r + log T. It varies within a block and between blocks.
         kl, moment = np.diff(self.totals[bounds[:, None], [KL, MOMENTS]], axis=0).T
@@ -144,9 +141,9 @@ def plan_normal_blocks(
     records: Records, profile: Floats, goal: Goal, budget: float, widest: int, source: Source
 ) -> tuple[Blocks, float]:
     """`plan_blocks` for normals. Their leniency is a guess, so the plan is held to the budget."""
-    asked = budget
+    asked, leniency = budget, fits.SEARCH.normal_leniency
     for _ in range(2):
-        blocks, bits = plan_blocks(profile, goal, GAUSSIAN_LENIENCY, asked, widest, source)
+        blocks, bits = plan_blocks(profile, goal, leniency, asked, widest, source)
         overspending = _overspending(records, profile, goal, blocks, budget, source)
         if overspending <= 1:
             return blocks, bits

@@ -19,7 +19,7 @@ from codec.rcc.trellis.fields import FAST_SIZES, UNIFORM_SIZES, Quantiser, Scale
 from codec.rcc.trellis.sizes import best_haze_bits, chunk_bits, group_bits, memory_for
 from codec.util.types import Floats, Ints, Mask
 
-_LAYOUT_BITS = 8  # Beside the scale.
+_LAYOUT_BITS = 8  # What the format spends beside the scale.
 
 _FARTHEST = 2.0**22  # In q's scales. Beyond, a float64 rotation would blur the sample.
 _CACHED_CHUNK = 2**14  # Coordinates. A larger chunk is slower, so it is kept for low rates.
@@ -29,10 +29,6 @@ _PASSES = (1, 1, 1, 1, 1, 2, 2, 3, 3)  # For each effort: the tries at a codewor
 _SMALL_SAMPLE_BITS, _EXTRA_MEMORY, _EXTRA_PASSES = 1000, 2, 4
 _NORMALS_AT_DEFAULT_EFFORT = 2**26  # What `auto` lets uniform rotations draw: about a second.
 _USUAL_UNIFORM_CHUNK = 3072  # The format's largest takes a third longer, and saves at most 3%.
-
-_FURTHER_GROUP_BITS = 10  # To name a group among others, beside its labels.
-_DITHERED_GROUP_BITS = 13.75  # All that is fixed of a group that is left to dither.
-_DITHER_EXCESS = 0.55  # Bits a coordinate over the ideal rate, where that is high.
 
 _MOST_BINS = 128  # Of scales, among which groups are sought.
 _OUTLIER_ENERGY = 16  # Times the mean energy of the rest: four deviations.
@@ -96,7 +92,7 @@ def _group(job: Job, positions: Ints, means: Floats, scales: Floats) -> Group:
     return Group(positions, means, scales, layout, passes, bits)
 
 
-def _label_share(job: Job, positions: Ints, bins: Ints) -> float:
+def _label_share(job: Job, bins: Ints) -> float:
     """About how many labels must be sent for each coordinate: few, if scales repeat."""
     share = min(2 * (np.count_nonzero(bins[1:] != bins[:-1]) + 1) / len(bins), 1.0)
     scales, axes_share = job.pair.scale.reshape(job.pair.shape), 1.0
@@ -119,9 +115,7 @@ def _bins_of(scales: Floats) -> Ints:
     return (np.cumsum(np.bincount(bins) > 0) - 1)[bins]
 
 
-def _split_by_scale(
-    job: Job, positions: Ints, means: Floats, scales: Floats, may_dither: bool
-) -> list[Mask]:
+def _split_by_scale(job: Job, means: Floats, scales: Floats, may_dither: bool) -> list[Mask]:
     """The cheapest cuts of the sorted scales, by dynamic programming over their bins."""
     bins = _bins_of(scales)
     counts = np.cumsum(np.append(0, np.bincount(bins)))
@@ -133,13 +127,13 @@ def _split_by_scale(
     sizes = np.maximum(counts[None, 1:] - counts[:-1, None], 1)
     totals = np.cumsum(np.triu(np.broadcast_to(energies, sizes.shape)), axis=1)
     snrs = np.maximum(totals / sizes / lowest[:, None] ** 2 - 1, 0)
-    rates = np.log2(1 + snrs) / 2
-    prices = group_bits(sizes, rates, memory_for(job.settings.effort)) + _FURTHER_GROUP_BITS
-    by_dither = sizes * np.minimum(rates + _DITHER_EXCESS, fits.DITHER.low_rate * np.sqrt(snrs))
-    by_dither += _DITHERED_GROUP_BITS
+    rates, fit = np.log2(1 + snrs) / 2, fits.CHOICE
+    prices = group_bits(sizes, rates, memory_for(job.settings.effort)) + fit.further_group_bits
+    dither_rates = np.minimum(rates + fit.dither_excess_bits, fits.DITHER.low_rate * np.sqrt(snrs))
+    by_dither = sizes * dither_rates + fit.dithered_group_bits
     dithered = (by_dither < prices) & may_dither | (sizes == 1)
     prices = np.where(dithered, np.minimum(by_dither, prices), prices)
-    prices += _label_share(job, positions, bins) * sizes * np.log2(len(bins) / sizes)
+    prices += _label_share(job, bins) * sizes * np.log2(len(bins) / sizes)
     prices[(snrs * sizes > (2 * _FARTHEST) ** 2) & ~np.eye(len(lowest), dtype=bool)] = np.inf
 
     least, firsts = np.zeros(len(lowest) + 1), []
@@ -162,7 +156,7 @@ def _groups_of(
         return []
     if len(scales) == 1 or scales.min() == scales.max():
         return [_group(job, positions, means, scales[:1])]
-    masks = _split_by_scale(job, positions, means, scales, may_dither)
+    masks = _split_by_scale(job, means, scales, may_dither)
     return [_group(job, positions[mask], means[mask], scales[mask]) for mask in masks]
 
 

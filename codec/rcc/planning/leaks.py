@@ -1,4 +1,4 @@
-"""Shortens the searches whose tables leak.
+"""Shortens the searches whose tables have much slack.
 
 A scan is fast because its tables stop nearly all candidates. They cannot where q's tails are
 heavier than p's, or where many classes share a cell: then much of the search runs in float64, a
@@ -13,6 +13,7 @@ from codec._search import OCTAVES
 from codec.distributions import moments
 from codec.distributions.moments import KL, PEAK
 from codec.distributions.rows import Records, Rows, all_gaussian
+from codec.rcc.planning import fits
 from codec.rcc.planning.bias import Goal, size_blocks
 from codec.rcc.planning.cuts import SMALLEST_BUDGET, budget_for, longest_blocks
 from codec.rcc.search.noise import PFR
@@ -22,39 +23,33 @@ from codec.rcc.search.waves import start_search
 from codec.shared.philox import shuffle
 from codec.util.types import Floats, Mask
 
-# Coordinates of candidates. So few take a tenth of a second even if all of them leak.
-NEGLIGIBLE_WORK = 2**22
+# Coordinates of candidates. So few take a tenth of a second even if all are rescored.
+_NEGLIGIBLE_WORK = 2**22
 # In times the scan of a full budget, which is about what a normal q takes: a search slower than
-# the first is cut down to the second. Shorter blocks cost bits, so a mild leak is left alone.
+# the first is cut down to the second. Shorter blocks cost bits, so a little slack is left alone.
 _TOLERATED_TIME, _AIMED_TIME = 4, 2
-# The time to rescore a coordinate over the time to scan it, roughly measured. A few classes
-# are sifted cheaply, and the weights of many do not fit the processor's cache.
-_CONTINUOUS_COST, _FEW_CLASSES_COST, _MANY_CLASSES_COST = 150, 40, 600
-_CLASSES_PER_UNIT_OF_COST = 64
 
 _PILOT_BLOCKS, _PILOT_CANDIDATES, _PILOT_ROWS = 6, 2048, 2**14
 _PILOT_WEIGHTS = 2**20  # Past so many classes in all, it takes no further block.
 _PILOT_KEY = 0  # Not the message's, so that a plan says nothing of the sample.
-# A typical candidate contends if its bound on q/p reaches this share of the number of candidates.
-_CONTENDING_SHARE = 1 / 8
 
 
-def _may_leak(records: Records) -> bool:
+def _may_have_slack(records: Records) -> bool:
     return not (all_gaussian(records) and records["scale"].max() <= 1)
 
 
-def _rescoring_cost(classes: int) -> float:
-    if not classes:
-        return _CONTINUOUS_COST
-    return min(_FEW_CLASSES_COST + classes / _CLASSES_PER_UNIT_OF_COST, _MANY_CLASSES_COST)
+def rescoring_cost(classes: int) -> float:
+    fit = fits.SEARCH
+    of_classes = min(fit.few_classes_cost + classes * fit.cost_per_class, fit.many_classes_cost)
+    return of_classes if classes else fit.continuous_cost
 
 
-def _leaking_shares(races: Races, work: Floats) -> Floats:
+def contending_shares(races: Races, work: Floats) -> Floats:
     """The share of each race's candidates that its tables would let through."""
     # The same tables on every processor, so that all make the same plan.
     scanner = replace(cpu_scanner(threads=1), wide_lookups=False)
     search, scan = start_search(scanner, races)
-    thresholds = search.sums_for(np.log(work * _CONTENDING_SHARE)).repeat(OCTAVES)
+    thresholds = search.sums_for(np.log(work * fits.SEARCH.contending_share)).repeat(OCTAVES)
     spans = np.array([(block, 0, _PILOT_CANDIDATES) for block in range(len(races))])
     found = scan(thresholds, spans, len(races) * _PILOT_CANDIDATES)
     return np.bincount(found[:, 0], minlength=len(races)) / _PILOT_CANDIDATES
@@ -69,7 +64,7 @@ def _pilot(rows: Rows, profile: Floats, goal: Goal, budget: float) -> tuple[floa
     limits, _, work, sums = size_blocks(rows.records, profile, bounds, goal)
     keys = np.full(len(limits), _PILOT_KEY)
     races = Races(PFR, 0, rows, bounds, keys, limits, sums[:, PEAK], sums[:, KL])
-    slowdowns = 1 + _leaking_shares(races, work) * _rescoring_cost(classes)
+    slowdowns = 1 + contending_shares(races, work) * rescoring_cost(classes)
     weights = races.widths / bounds[-1]
     return float(weights @ work), float(weights @ (work * slowdowns))
 
@@ -77,12 +72,12 @@ def _pilot(rows: Rows, profile: Floats, goal: Goal, budget: float) -> tuple[floa
 def affordable_budget(rows: Rows, profile: Floats, goal: Goal, budget: float) -> float:
     """`budget`, or less if a search of these rows would take many times a normal's."""
     size = len(profile)
-    if size * budget <= NEGLIGIBLE_WORK or not _may_leak(rows.records):
+    if size * budget <= _NEGLIGIBLE_WORK or not _may_have_slack(rows.records):
         return budget
     normal_time = budget_for(size, classes=0)
     typical = shuffle(_PILOT_KEY, 0, size)[:_PILOT_ROWS]
     rows, profile = rows.take(typical), profile[typical]
-    # Narrower blocks also leak less, so the first cut goes only half of the way, in logarithms.
+    # Narrower blocks also have less slack, so the first cut goes only half way, in logarithms.
     for boldness in (0.5, 1.0):
         candidates, time = _pilot(rows, profile, goal, budget)
         if time <= _TOLERATED_TIME * normal_time:
@@ -95,9 +90,9 @@ def affordable_budget(rows: Rows, profile: Floats, goal: Goal, budget: float) ->
 def too_slow_as_one_block(rows: Rows, work: Floats, goal: Goal, budget: float) -> Mask:
     """For messages of one size, end to end in `rows`, that each need `work` candidates."""
     size, slow = len(rows.records) // len(work), np.zeros(len(work), bool)
-    for message in np.flatnonzero((work * size > NEGLIGIBLE_WORK) & (work <= budget)):
+    for message in np.flatnonzero((work * size > _NEGLIGIBLE_WORK) & (work <= budget)):
         own = rows.take(slice(message * size, (message + 1) * size))
-        if _may_leak(own.records):
+        if _may_have_slack(own.records):
             own_profile = moments.profile(*own, goal.tolerance)
             slow[message] = work[message] > affordable_budget(own, own_profile, goal, budget)
     return slow

@@ -19,6 +19,7 @@ from codec.shared.philox import Source
 from codec.shared.quantiles import NORMAL
 from codec.util.types import Floats, Ints, Shape
 
+# About a third of the 16 bits or 5% that an estimate may be off by.
 _STANDARD_ERROR_BITS, _STANDARD_ERROR_SHARE = 6, 0.018
 
 
@@ -52,6 +53,10 @@ class Job:
     @cached_property
     def profile(self) -> Floats:
         return profile(*self.pair.rows, self.settings.block_tolerance)
+
+    def trial_source(self, number: int) -> Source:
+        """Under another key than the sample's, so that an estimate says nothing of the sample."""
+        return Source(~self.source.key ^ number, self.source.step)
 
 
 class Outline(NamedTuple):

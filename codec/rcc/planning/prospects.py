@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 
+from codec.rcc.planning import fits
+from codec.rcc.planning.blocks import BITS_PER_DOUBLING
 from codec.rcc.planning.cuts import block_excess_bits
 from codec.rcc.planning.plans import Job
 from codec.shared.elementary import LN2
@@ -13,13 +15,6 @@ MOST_COORDINATES, MOST_KL_BITS = 2**14, 2**11  # Past either, the polar method i
 # Planning and tables read each class of each coordinate several times. With more classes than the
 # first, that alone is slower than a normal's search; with more in all than the second, by seconds.
 _MOST_CLASSES, _MOST_WEIGHTS = 2**14, 2**24
-# No search gets under this many times the KL by enough to pay for its time.
-_BEST_RATIO = 1.18
-# A block of normals needs log N = KL + z deviations of log(q/p), where z is a normal's tail point
-# for the tolerance. Fitted a little low, so that the estimate stays under the planner's.
-_TAIL_RELIEF = 0.75
-_PLAN_BITS = 2  # For each doubling of the number of blocks.
-_USUAL_BLOCK_NATS = 2  # Of other families' KL.
 
 
 def is_small(job: Job) -> bool:
@@ -41,17 +36,17 @@ def _normal_peaks(means: Floats, scales: Floats) -> Floats:
 
 def likely_size(job: Job, positions: Ints, budget: float, tolerance: float) -> tuple[float, float]:
     """A search's bits, a little low, and about its number of blocks. Logs are natural."""
-    kl = float(job.pair.divergences[positions].sum())
+    kl, fit = float(job.pair.divergences[positions].sum()), fits.SEARCH
     if not job.pair.gaussian:
-        return _BEST_RATIO * kl / LN2, 1 + kl / _USUAL_BLOCK_NATS
+        return fit.best_ratio * kl / LN2, 1 + kl / fit.usual_block_nats
     (means, scales), log_budget = job.pair.normals_at(positions), math.log(budget)
     variance = float(((means * scales) ** 2 + (1 - scales * scales) ** 2 / 2).sum())  # Of log(q/p).
     blocks = float(np.minimum(_normal_peaks(means, scales), log_budget).sum()) / log_budget
     if tolerance:
         # Solves kl / blocks + z sqrt(variance / blocks) = log N.
-        spread = max(math.sqrt(-2 * math.log(tolerance)) - _TAIL_RELIEF, 0) * math.sqrt(variance)
+        spread = max(math.sqrt(-2 * math.log(tolerance)) - fit.tail_relief, 0) * math.sqrt(variance)
         root = (spread + math.sqrt(spread**2 + 4 * kl * log_budget)) / 2 / log_budget
         blocks = min(blocks, root**2)
     blocks = max(blocks, 1)
     excess = blocks * block_excess_bits(variance / blocks)
-    return kl / LN2 + excess + _PLAN_BITS * math.log2(blocks), blocks
+    return kl / LN2 + excess + BITS_PER_DOUBLING * math.log2(blocks), blocks

@@ -10,14 +10,13 @@ import numpy as np
 
 from codec.distributions.arrays import gather
 from codec.distributions.pair import Pair
+from codec.rcc.planning import fits
 from codec.rcc.planning.plans import exact_method
 from codec.rcc.polar import sizes
 from codec.shared.elementary import LN2
 from codec.util.types import Floats, Ints, Mask
 
 _RAREST_CLASS, _NEGLIGIBLE_WEIGHT = 2.0**-30, 2.0**-30
-# About what dither or a slice costs over the KL: for each coordinate, and for a part.
-_BITS_ELSEWHERE, _PART_BITS = 6, 30
 
 
 class Reach(NamedTuple):
@@ -44,7 +43,8 @@ def _deepest_worth_taking(counts: Floats, fit: sizes.Fit) -> float:
     kept = np.tril(np.broadcast_to(counts, (len(counts), len(counts))))  # A row for each depth.
     others = np.maximum(counts.sum() - kept.sum(axis=1), 0)
     labels = others * np.log2(np.e * counts.sum() / np.maximum(others, 1))
-    elsewhere = labels + _BITS_ELSEWHERE * others + _PART_BITS * np.minimum(others, 1)
+    part = fits.CHOICE.needles_part_bits * np.minimum(others, 1)
+    elsewhere = labels + fits.CHOICE.needle_bits * others + part
     prices = sizes.excess_bits(kept, sizes.sureness(fit), fit) + elsewhere
     prices[: -sizes.SHALLOWEST] = np.inf
     best = len(prices) - 1 - int(np.argmin(prices[::-1]))

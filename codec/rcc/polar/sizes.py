@@ -87,3 +87,18 @@ def excess_bits(counts: Any, table: Any, fit: Fit) -> Any:
     headers = fit.header_bits * sure / (sure + fit.header_from)
     levels = (fit.undecided_bits + sparse) * undecided**fit.power + headers
     return levels.sum(-1) + fit.chunk_bits
+
+
+class Trials(NamedTuple):
+    """When an estimate codes a chunk in place of the closed form, and how often."""
+
+    # The closed form serves if the KL is this share of the size, and the tails are normal: no scale
+    # is wider than the second, and few means lie further out than the third.
+    trusted_share: float = 0.85
+    wide_scale: float = 1.1
+    far_mean: float = 4
+    rare_share: float = 3e-4
+    variance_per_bit: float = 4  # A rough bound, for a chunk's size.
+
+
+TRIALS = Trials()

@@ -1,1 +1,1 @@
-"""Races in, winners out: tables, race noise, backends, sifts and rescoring."""
+"""Races in, winners out: the backends. csrc/search has their tables, noise and rescoring."""

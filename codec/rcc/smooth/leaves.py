@@ -20,6 +20,7 @@ from codec.distributions.mappings import apply, rebased, unexpanded
 from codec.errors import ArgumentError, UnsupportedError
 from codec.rcc.body import layout_bits
 from codec.rcc.methods.polar import MOST_CLASSES
+from codec.rcc.planning import fits
 from codec.rcc.polar import sizes as polar
 from codec.rcc.pricing import shape_bits
 from codec.rcc.smooth import sizes
@@ -27,10 +28,7 @@ from codec.rcc.smooth.sizes import LogRatios
 from codec.shared.elementary import LN2
 from codec.util.types import Shape
 
-_FAR_MEAN = 6.5  # In p's scales. Such an outlier goes by dither, which does not pay its KL.
-_OUTLIERS_BITS = 30  # For their part, beside their labels and values.
-# A search needs a bound on q/p's tail, which a q with heavier tails than p's has only if narrow.
-_HEAVY_TAILS, _NARROW_DEVIATION = (Laplace, Logistic), 0.6
+_HEAVY_TAILS = Laplace, Logistic
 
 
 class _Messages(NamedTuple):
@@ -63,12 +61,12 @@ def _normal_bits(means: Tensor, scales: Tensor) -> Tensor:
 
 
 def _normal_bits_with_outliers(means: Tensor, scales: Tensor) -> Tensor:
-    bits, far = _normal_bits(means, scales), means.abs() > _FAR_MEAN
+    bits, far = _normal_bits(means, scales), means.abs() > fits.CHOICE.far_mean
     if not far.any():
         return bits
     each = (1 + (means / scales) ** 2).log2() + 2 * math.log2(means[0].numel())
-    apart = _normal_bits(means * ~far, scales) + (each * far).flatten(1).sum(1) + _OUTLIERS_BITS
-    return _least(bits, apart)
+    apart = _normal_bits(means * ~far, scales) + (each * far).flatten(1).sum(1)
+    return _least(bits, apart + fits.CHOICE.outliers_part_bits)
 
 
 def _depths(q: Continuous, sample: Tensor, log_ratios: Tensor) -> Tensor:
@@ -96,7 +94,8 @@ def _continuous_bits(q: Continuous, p: Continuous, sample: Tensor, messages: _Me
         # A search is taken to exceed the KL by as much as it would for normals of these spreads.
         by_search = sizes.search_excess_bits(LogRatios.of_normals(means, scales))
         if q.kind in _HEAVY_TAILS and p.kind not in _HEAVY_TAILS:
-            by_search = by_search.where(scales.flatten(1).amax(1) < _NARROW_DEVIATION, math.inf)
+            narrow = scales.flatten(1).amax(1) < fits.SEARCH.narrow_deviation
+            by_search = by_search.where(narrow, math.inf)
         excess = _least(excess, by_search)
     bits = logs.sum(1) / LN2 + excess
     if not (isinstance(q, Scaled) and q.kind is Normal):

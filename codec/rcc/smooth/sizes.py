@@ -14,6 +14,7 @@ from torch import Tensor
 from codec.rcc.methods.index import search_budget
 from codec.rcc.methods.polar import LARGEST_USUAL_CHUNK, chunk_bits
 from codec.rcc.planning import fits
+from codec.rcc.planning.blocks import BITS_PER_DOUBLING
 from codec.rcc.planning.cuts import GUMBEL_VARIANCE
 from codec.rcc.planning.prospects import MOST_COORDINATES, MOST_KL_BITS
 from codec.rcc.polar import sizes as polar
@@ -22,7 +23,7 @@ from codec.rcc.trellis.sizes import group_bits, memory_for
 from codec.shared.elementary import LN2
 
 _TINY = 1e-6  # Keeps the slopes of roots and quotients finite.
-_COUNT_BITS, _PLAN_BITS = 1, 2  # For the count of blocks, and for each doubling of it.
+_COUNT_BITS = 1  # The Golomb code's, for one block.
 
 
 class LogRatios(NamedTuple):
@@ -61,7 +62,7 @@ def _cut_bits(divergences: Tensor, blocks: Tensor) -> Tensor:
     """What a plan of several blocks costs: more if unlike coordinates make their lengths uneven."""
     unevenness = divergences.var(1, correction=0) / (divergences.mean(1).relu() + _TINY)
     each = fits.SEARCH.even_cut_bits + (unevenness**2 / 2).clamp(max=fits.SEARCH.uneven_cut_bits)
-    header = fits.SEARCH.header_bits * (blocks - 1).clamp(max=1) + _PLAN_BITS * blocks.log2()
+    header = fits.SEARCH.header_bits * (blocks - 1).clamp(max=1) + BITS_PER_DOUBLING * blocks.log2()
     return (blocks - 1) * each + header
 
 
@@ -88,9 +89,8 @@ def polar_excess_bits(kl_bits: Tensor, fit: polar.Fit) -> Tensor:
     places = polar.depths_of(kl_bits.nan_to_num(), torch) - polar.SHALLOWEST
     lower = places.detach().long()
     counts = places.new_zeros(len(places), len(polar.DEPTHS))
-    counts = counts.scatter_add(1, lower, lower + 1 - places).scatter_add(
-        1, lower + 1, places - lower
-    )
+    counts = counts.scatter_add(1, lower, lower + 1 - places)
+    counts = counts.scatter_add(1, lower + 1, places - lower)
     fewest = -(-kl_bits.shape[1] // LARGEST_USUAL_CHUNK)
     chunks = (kl_bits.detach().sum(1) / chunk_bits(DEFAULT_EFFORT)).floor().clamp(min=fewest)
     table = counts.new_tensor(polar.sureness(fit))
@@ -128,9 +128,7 @@ def dither_bits(means: Tensor, scales: Tensor) -> Tensor:
     variance = flat.var(1, correction=0, keepdim=True)
     ratios = (variance / scales**2 + _TINY**2).sqrt()
     centre = (1 + flat.mean(1) ** 2 / (variance + scales**2).mean(1)).log2()
-    rates = (
-        1 + 2 * LN2 * fits.DITHER.low_rate * ratios + (fits.DITHER.high_ratio * ratios) ** 2
-    ).log2() / 2
+    rates: Tensor = fits.DITHER.cells_squared(ratios).log2() / 2
     spread = octaves.var(1, correction=0) * (repeats * fits.DITHER.steps_per_octave) ** 2
     levels = scales.shape[1] * (1 + spread).log2() / 2
     return repeats * rates.sum(1) + levels + centre + fits.DITHER.part_bits
