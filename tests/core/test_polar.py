@@ -9,6 +9,7 @@ from scipy import special
 
 import codec
 from codec import _native, _polar
+from codec.rcc.methods import polar
 from codec.rcc.polar import chunks
 from tests.core import plain_decoder
 from tests.core.cases import PAIRS, PRIOR, PRIORS, follows, methods_of, round_trip, target
@@ -84,6 +85,22 @@ def test_a_scale_for_each_channel_still_gets_a_close_look():
     q = codec.Normal(RNG.normal(0, 0.1 * scales, (2**13, 4)), 0.05 * scales)  # p is far too wide.
     message = round_trip(q, PRIOR, 0)
     assert set(methods_of(message, PRIOR, 0)) == {"trellis"} and ratio_of(message) < 0.5
+
+
+def test_a_low_rate_with_nearly_one_scale_is_not_lost_to_a_rivals_fixed_cost():
+    rng = np.random.default_rng(0)
+    q = codec.Normal(rng.normal(0, 0.05, 2**16), rng.uniform(0.9999, 1, 2**16))
+    message = round_trip(q, PRIOR, 0)
+    assert methods_of(message, PRIOR, 0) == ["trellis"]
+    assert len(message.data) < len(codec.encode_sample(q, PRIOR, 0, method="polar").data)
+
+
+def test_a_close_look_at_its_rivals_does_not_plan_the_polar_part_again():
+    scales = np.array([0.3, 0.9])
+    q = codec.Normal(np.random.default_rng(0).normal(0, 0.5, (2**14, 2)), scales)
+    with mock.patch.object(polar, "reach_of", wraps=polar.reach_of) as planned:
+        codec.encode_sample(q, PRIOR, 0)
+    assert planned.call_count == 1
 
 
 @pytest.mark.parametrize(("q_family", "p_family"), PAIRS)

@@ -16,6 +16,7 @@ from codec.distributions.pair import Pair
 from codec.format.labels import label_bits
 from codec.rcc.planning import fits
 from codec.rcc.planning.plans import ExactPlan, Job, Method, Plan, is_normal
+from codec.rcc.trellis import sizes as trellis_sizes
 from codec.util.types import Ints
 
 # An exact plan wins a near tie: it is far faster, and unbiased.
@@ -113,7 +114,9 @@ def scales_repeat(pair: Pair) -> bool:
 def bits_by_stretches(job: Job, positions: Ints, exact: Method, rivals: Sequence[Method]) -> float:
     starts = np.linspace(0, len(positions) - _STRETCH, _STRETCHES).astype(np.int64)
     few = positions[(starts[:, None] + np.arange(_STRETCH)).ravel()]
-    return Chooser(job, exact, rivals, few).price(few) * len(positions) / len(few)
+    # A part's fixed bits come once. At a low rate they are most of what the stretches take.
+    fixed = trellis_sizes.EXPECTED.group_bits
+    return fixed + (Chooser(job, exact, rivals, few).price(few) - fixed) * len(positions) / len(few)
 
 
 def is_unrivalled(job: Job, plan: Plan, exact: Method, rivals: Sequence[Method]) -> bool:

@@ -84,7 +84,7 @@ class Rank(NamedTuple):
 
 class Choice(NamedTuple):
     # Rivals that a few stretches put at this many times a plan's size get no closer look. It allows
-    # for their fixed costs and for chance.
+    # for chance, and for the fixed bits of further parts.
     margin: float = 1.12
     # To name a group of the trellis among others, beside its labels.
     further_group_bits: float = 10
