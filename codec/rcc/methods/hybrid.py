@@ -18,8 +18,7 @@ from codec.rcc.methods import index
 from codec.rcc.methods.index import RacePart, RacePlan
 from codec.rcc.planning import fits
 from codec.rcc.planning.cuts import plan_blocks
-from codec.rcc.planning.plans import Bias, Context, Job, Outline, Plan, Workers
-from codec.rcc.search.races import Races
+from codec.rcc.planning.plans import Context, Job, Outline, Plan, Workers
 from codec.util.types import Floats, Ints, Shape
 
 _BUDGET = 2.0**12  # Candidates per coordinate. Past this, longer blocks save very little.
@@ -102,35 +101,17 @@ class HybridPart:
 
 
 @dataclass(frozen=True)
-class HybridPlan:
+class HybridPlan(RacePlan):
     levels: Field
-    race: RacePlan
-    saved_bits: float  # Of the levels' header, in a stream.
-
-    @property
-    def positions(self) -> Ints:
-        return self.race.positions
-
-    @property
-    def bits(self) -> float:
-        cells = float(np.log2(_parts(self.levels.values)).sum())
-        return self.levels.bits() - self.saved_bits + cells + self.race.bits
-
-    @property
-    def bias(self) -> Bias:
-        return self.race.bias
-
-    @property
-    def races(self) -> Races:
-        return self.race.races
+    lattice_bits: float  # What `bits` has for the levels and the cells.
 
     def expected_bits(self) -> float:
-        return self.bits - self.race.bits + self.race.expected_bits()
+        return self.lattice_bits + super().expected_bits()
 
     def finish(self, winners: Ints, workers: Workers) -> HybridPart:
-        race = self.race.finish(winners, workers)
-        first, wrap = np.divmod(self.race.rows.records["window"], WINDOW_CELLS)
-        cells = first + (race.uniforms(self.race.source) < wrap / WINDOW_CELLS)
+        race = RacePart.of(self.method, self.positions, self.blocks, winners, self.races.limits)
+        first, wrap = np.divmod(self.rows.records["window"], WINDOW_CELLS)
+        cells = first + (race.uniforms(self.source) < wrap / WINDOW_CELLS)
         return HybridPart(self.levels, race, cells)
 
 
@@ -141,6 +122,6 @@ def plan(job: Job, positions: Ints) -> list[Plan]:
     index.require_reach(job, rows, profiles, goal)
     budget = _BUDGET * index.effort_factor(job.settings.effort)
     blocks, bits = plan_blocks(profiles, goal, 1.0, budget, job.settings.widest_block, job.source)
-    race = RacePlan("hybrid", rows, profiles, goal, job.source, blocks, bits)
-    header = levels.header_bits()
-    return [HybridPlan(levels, race, header - job.settings.header_price(header))]
+    header, cells = levels.header_bits(), float(np.log2(_parts(levels.values)).sum())
+    own = levels.bits() - header + job.settings.header_price(header) + cells
+    return [HybridPlan("hybrid", rows, profiles, goal, job.source, blocks, bits + own, levels, own)]

@@ -24,6 +24,7 @@ from codec.rcc.planning.plans import (
     CouldWin,
     Job,
     Outline,
+    Part,
     Plan,
     Workers,
     exact_method,
@@ -162,7 +163,7 @@ class RacePlan:
         variances = log_ratio_variances(self.races.divergences, moments)
         return self.blocks.bits() + expected_index_bits(self.races, variances)
 
-    def finish(self, winners: Ints, workers: Workers) -> RacePart:
+    def finish(self, winners: Ints, workers: Workers) -> Part:
         return RacePart.of(self.method, self.positions, self.blocks, winners, self.races.limits)
 
 

@@ -54,10 +54,6 @@ class LogRatios(NamedTuple):
         return cls(*(own.flatten(1) for own in (means, second, third, peaks)))
 
 
-def _total(values: Tensor) -> Tensor:
-    return values.flatten(1).sum(1)
-
-
 def _cut_bits(divergences: Tensor, blocks: Tensor) -> Tensor:
     """What a plan of several blocks costs: more if unlike coordinates make their lengths uneven."""
     unevenness = divergences.var(1, correction=0) / (divergences.mean(1).relu() + _TINY)
@@ -118,7 +114,7 @@ def _many_groups_bits(means: Tensor, scales: Tensor) -> Tensor:
     """A trellis for each scale, as for the channels of an image."""
     repeats = means[0].numel() // scales[0].numel()
     energies = (means**2).sum_to_size(len(means), *scales.shape[1:]) / repeats + scales**2
-    return _total(_group_bits(repeats, energies, scales))
+    return _group_bits(repeats, energies, scales).flatten(1).sum(1)
 
 
 def dither_bits(means: Tensor, scales: Tensor) -> Tensor:
