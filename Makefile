@@ -32,13 +32,13 @@ test-arm:
 	PYTHON=$(PYTHON) tests/arm/run
 
 test-clang: .venv/installed
-	.venv/bin/pip install -q "setuptools>=77" pybind11
+	.venv/bin/pip install -q "setuptools>=77"
 	CC=clang CXX=clang++ .venv/bin/python -P setup.py -q build --build-base build/clang --build-lib build/clang/tree
 	cp -a tests docs build/clang/tree
 	cd build/clang/tree && $(CURDIR)/.venv/bin/python -m pytest tests/*/test_stored.py
 
 fuzz: .venv/installed
-	.venv/bin/pip install -q atheris "setuptools>=77" pybind11
+	.venv/bin/pip install -q atheris "setuptools>=77"
 	PYTHON=.venv/bin/python tests/fuzz/run $(FUZZ_SECONDS) $(TARGETS)
 
 clean:

@@ -1,4 +1,4 @@
-"""Fits the tables of rcc/planning/fits.py and TRIALS of rcc/polar/sizes.py again.
+"""Fits the tables of rcc/planning/fits.py and those that end rcc/polar/sizes.py, again.
 
 Give the names of some parts to run only those. A model's numbers are fitted by least squares, a
 threshold is tried at several values, and a bound is measured. The targets are made up and few, so
@@ -26,12 +26,12 @@ from codec.distributions.pair import Pair
 from codec.format.labels import label_bits
 from codec.rcc.methods import index
 from codec.rcc.methods.table import METHODS, plans_for
-from codec.rcc.planning import fits, leaks
+from codec.rcc.planning import fits, slack
 from codec.rcc.planning.choice import Chooser, bits_by_stretches
-from codec.rcc.planning.fits import CHOICE, DITHER, HYBRID, RANK, SEARCH, SLICE
+from codec.rcc.planning.fits import BUNDLING, CHOICE, DITHER, HYBRID, RANK, SEARCH, SLICE
 from codec.rcc.planning.plans import Job, allowed_error, exact_method
 from codec.rcc.planning.prospects import likely_size
-from codec.rcc.polar.sizes import TRIALS
+from codec.rcc.polar.sizes import STOPPING, TRIALS
 from codec.rcc.search.races import Races
 from codec.rcc.search.scanners import cpu_scanner
 from codec.rcc.search.waves import start_search
@@ -239,7 +239,7 @@ def timed_search(races: Races) -> tuple[float, float]:
     return work[1] / work[0], seconds[1] / work[1] / (seconds[0] / work[0])
 
 
-def slack() -> None:
+def rescoring() -> None:
     """These are ratios of times, so they differ from processor to processor."""
     means = RNG.normal(0, 0.1, 100)
     cases = [(codec.Logistic(means, scale), PRIOR) for scale in (0.45, 0.5, 0.55)]
@@ -250,10 +250,10 @@ def slack() -> None:
     shares, costs = np.median([list(map(timed_search, searches)) for _ in range(3)], axis=0).T
     counts = [own.rows.records["classes"][0] for own in searches]
     names = "continuous_cost few_classes_cost cost_per_class many_classes_cost"
-    refit(SEARCH, names, lambda: np.log(list(map(leaks.rescoring_cost, counts)) / costs))
+    refit(SEARCH, names, lambda: np.log(list(map(slack.rescoring_cost, counts)) / costs))
 
     def loss() -> float:
-        pilots = [leaks.contending_shares(own, own.work() / own.widths).mean() for own in searches]
+        pilots = [slack.contending_shares(own, own.work() / own.widths).mean() for own in searches]
         return np.mean(np.log((1 + pilots * costs) / (1 + shares * costs)) ** 2)
 
     sweep(SEARCH, "contending_share", loss)
@@ -356,9 +356,29 @@ def polar_trials() -> None:
     report(TRIALS, "variance_per_bit", np.quantile(ratios, 0.9), "the highest tenth")
 
 
+def polar_stopping() -> None:
+    cases = [latents(2 ** -RNG.uniform(0, own, size)) for own in (1, 6) for size in (100, 3000)]
+    cases += other_families((100, 3000))
+    loss = mean_size(cases, real_size, method="polar")
+    sweep(STOPPING, " ".join(STOPPING._fields), loss)
+
+
+def bundling() -> None:
+    def leaves(count: int, size: int, octaves: float) -> Case:
+        sizes, scales = RNG.integers(1, size, count), 2 ** -RNG.uniform(0, octaves, count)
+        q = [
+            codec.Normal(RNG.normal(0, RNG.uniform(), n), s)
+            for n, s in zip(sizes, scales, strict=True)
+        ]
+        return dict(enumerate(q)), {n: codec.Normal(0 * own.loc, 1) for n, own in enumerate(q)}
+
+    cases = [leaves(*own) for own in itertools.product((4, 30), (20, 200, 2000), (0, 1, 6))]
+    sweep(BUNDLING, " ".join(BUNDLING._fields), mean_size(cases, real_size, seeds=2))
+
+
 def main() -> None:
     models = dither, hybrid, slices, searches, ranks, surrogates
-    parts = *models, prospects, slack, choice, polar_trials
+    parts = *models, prospects, rescoring, choice, polar_trials, polar_stopping, bundling
     for part in [part for part in parts if part.__name__ in sys.argv] or parts:
         RNG.bit_generator.state = np.random.default_rng(77).bit_generator.state
         part()

@@ -6,14 +6,14 @@ from unittest import mock
 import numpy as np
 
 from bench.measure import show
-from codec.rcc.polar import chunks
+from codec.rcc.polar import sizes
 from tests.core.polar_law import CHECKS
 
 
 def main() -> None:
     count, found = int(sys.argv[1]) if len(sys.argv) > 1 else 10_000, []
-    for ending, level_bits in ("", chunks._LEVEL_BITS), (", ended early", np.inf):
-        with mock.patch.object(chunks, "_LEVEL_BITS", level_bits):
+    for ending, level_bits in ("", sizes.STOPPING.level_bits), (", ended early", np.inf):
+        with mock.patch.object(sizes, "STOPPING", sizes.STOPPING._replace(level_bits=level_bits)):
             for name, check in CHECKS.items():
                 found += (own := check(count)).values()
                 show(f"{name}{ending}: the least p", min(own.values()), "", min(own, key=own.get))

@@ -28,14 +28,14 @@ def sizes() -> None:
     workload("faint", faint, SEEDS, 1.09)
     workload("faint, effort=9", faint, SEEDS, 1.07, effort=9)
     workload("faint, tolerance=0", faint, SEEDS, 1.20, tolerance=0)
-    workload("400 bits in 16,384 coordinates", sparse, SEEDS, 1.28)
+    # One message's size varies by 9%, so it takes more seeds to know the mean to 0.3%.
+    workload("400 bits in 16,384 coordinates", sparse, 16 * SEEDS, 1.28)
     for snr_db, target in (0, 1.15), (10, 1.075), (20, 1.04):
         workload(f"10^6 at {snr_db} dB", partial(channel, snr_db=snr_db), 1, target)
 
 
 def against_the_search() -> None:
     encode = partial(codec.encode_sample, faint(0), PRIOR, 0, threads=1)
-    encode(method="pfr", effort=1)  # Compiles.
     search, exact = best_times(
         partial(encode, method="pfr"), partial(encode, tolerance=0), repeats=3
     )

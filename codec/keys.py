@@ -4,10 +4,10 @@ import os
 import re
 import secrets
 import unicodedata
-from binascii import crc_hqx
 from pathlib import Path
 
 from codec.errors import ArgumentError, DecodeError
+from codec.format.versions import SALT_HEADER, SALT_HEADER_BYTES
 from codec.util.checks import checked_bytes
 from codec.util.extras import require
 from codec.util.files import StrPath
@@ -23,9 +23,6 @@ NONCE_BYTES = 12
 SALT_BYTES = 16
 SHORTEST_PASSPHRASE = 12  # characters
 
-SALT_MAGIC = b"K"
-_SALT_START = SALT_MAGIC + b"\x10"  # version 1, in the high four bits
-SALT_HEADER_BYTES = len(_SALT_START) + SALT_BYTES + 2
 _FIXED_SALT = b"codec passphrase 1"  # of the files that have no salt header
 
 
@@ -120,13 +117,13 @@ def without_salt(data: bytes) -> bytes:
 
 
 def _salt_header(salt: bytes) -> bytes:
-    return _SALT_START + salt + crc_hqx(_SALT_START + salt, 0xFFFF).to_bytes(2)
+    return SALT_HEADER.closed(SALT_HEADER.start() + salt)
 
 
 def _salt_of(data: bytes) -> bytes | None:
-    if not data.startswith(SALT_MAGIC):
+    if not data.startswith(SALT_HEADER.letter):
         return None
-    salt = data[len(_SALT_START) : len(_SALT_START) + SALT_BYTES]
+    salt = data[len(SALT_HEADER.start()) : SALT_HEADER_BYTES][:SALT_BYTES]
     if len(data) < SALT_HEADER_BYTES or not data.startswith(_salt_header(salt)):
         raise DecodeError("the file is damaged, is not one of codec's, or has a later format")
     return salt

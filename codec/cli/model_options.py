@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from codec.cli.output_files import note_input
+from codec.format.versions import SALT_HEADER_BYTES
 
 SEED = click.IntRange(0, 2**64 - 1)
 bfloat16_option = click.option(
@@ -44,7 +45,5 @@ networks_option = click.option(
 
 def read_bounded(path: Path, limit: int) -> bytes:
     """No more of a file than shows it to be over `limit` bytes, beside any salt header."""
-    from codec.keys import SALT_HEADER_BYTES
-
     with path.open("rb") as file:
         return file.read(SALT_HEADER_BYTES + limit + 1)

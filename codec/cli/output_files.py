@@ -14,7 +14,6 @@ import errno
 import functools
 import io
 import os
-import re
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -24,12 +23,12 @@ from typing import Any, BinaryIO
 
 import click
 
+from codec.format.identify import KEY_TEXT
 from codec.util.files import StrPath, atomic_write
 
 DASH = "-"
 _OTHER_INPUTS = "codec.inputs"  # in click's context
 _KEY_FILE_BYTES = 1024
-_KEY_TEXT = re.compile(rb"(\xef\xbb\xbf)?\s*[0-9a-fA-F]{64}\s*")
 
 
 class OutputPath(click.Path):
@@ -198,7 +197,7 @@ def _identity(path: Path) -> tuple[int, int]:
 
 def _holds_a_key(path: Path) -> bool:
     """Not by `codec.keys`, which needs an extra that `codec encode` does not."""
-    return path.stat().st_size <= _KEY_FILE_BYTES and bool(_KEY_TEXT.fullmatch(path.read_bytes()))
+    return path.stat().st_size <= _KEY_FILE_BYTES and bool(KEY_TEXT.fullmatch(path.read_bytes()))
 
 
 def _check_folder(path: Path, make_folder: bool) -> None:

@@ -18,6 +18,7 @@ from codec.cli.output_files import (
 )
 from codec.cli.pictures import LEAST_PSNR_DB, flatten_option, read_picture, resize_option
 from codec.cli.share_files import FAILURES, FILE_SUFFIX, Jobs, files_in, named
+from codec.format.versions import SALT_HEADER
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -221,13 +222,17 @@ def _render(model: "Model", jobs: Jobs, decode: Callable[[bytes], "Tensor"]) -> 
 
 def _finders(model: "Model", key_file: Path | None) -> Callable[[bytes], "Secret | None"]:
     """What opens each file's code. A passphrase is asked for only once a file needs one."""
-    from codec.keys import SALT_MAGIC, read_key
+    from codec.keys import read_key
 
     given = None if key_file is None else read_key(key_file)
     passphrase = functools.cache(lambda: obtain_key(None))
 
     def finder_of(data: bytes) -> "Secret | None":
-        if given is None and data.startswith(SALT_MAGIC) and model.container.header(data).is_sealed:
+        if (
+            given is None
+            and data.startswith(SALT_HEADER.letter)
+            and model.container.header(data).is_sealed
+        ):
             return passphrase()
         return given
 

@@ -15,6 +15,7 @@ import numpy as np
 from codec.dicts.leaves import Leaf
 from codec.distributions.law import Law
 from codec.distributions.pair import Pair, Place, has_rows
+from codec.rcc.planning import fits
 from codec.rcc.planning.choice import scales_repeat
 from codec.shared.quantiles import NORMAL
 
@@ -24,9 +25,6 @@ _LARGEST_SHARER = 2**16  # The polar method loses less on many leaves together t
 _LARGEST_SHARER_OF_ONE_SCALE = 2**14  # A larger leaf takes longer to code than to plan.
 # Joining loses the axes along which scales repeat, and those are worth more to a larger leaf.
 _LARGEST_SHARER_OF_MANY_SCALES = 2**10
-_BUNDLE_BITS = 70  # A layout, a trellis's design and a chunk's numbers.
-_FEWEST_TRELLIS_BITS = 150  # With fewer, a search may do better, and it takes any mix of scales.
-_SCALE_STEPS_PER_OCTAVE = 8  # Leaves within one step are sorted by their energy.
 _MOST_MEMBERS = 2**10  # Of a trellis's bundle, which keeps the time to find them linear.
 
 
@@ -44,7 +42,8 @@ def weight_of(p: Law, size: int) -> int:
 
 def _alike(leaves: list[_Uniform]) -> Iterator[tuple[list[Leaf], float]]:
     """The cheapest cuts of the sorted leaves, each with its bits, by dynamic programming."""
-    leaves.sort(key=lambda own: (round(_SCALE_STEPS_PER_OCTAVE * math.log2(own.scale)), own.energy))
+    steps = fits.BUNDLING.scale_steps_per_octave
+    leaves.sort(key=lambda own: (round(steps * math.log2(own.scale)), own.energy))
     sizes, scales, energies = np.array([(own.leaf.size, *own[1:]) for own in leaves]).T
     least, cuts = np.zeros(len(leaves) + 1), []
     for last in range(len(leaves)):
@@ -53,7 +52,7 @@ def _alike(leaves: list[_Uniform]) -> Iterator[tuple[list[Leaf], float]]:
         ratios = np.cumsum(sizes[firsts] * energies[firsts]) / counts / lowest**2
         bits = np.where(counts <= LARGEST_BUNDLE, counts * np.log2(ratios) / 2, np.inf)
         best = int(np.argmin(least[firsts] + bits))
-        least[last + 1] = least[firsts[best]] + bits[best] + _BUNDLE_BITS
+        least[last + 1] = least[firsts[best]] + bits[best] + fits.BUNDLING.fixed_bits
         cuts.append((int(firsts[best]), float(bits[best])))
     stop = len(leaves)
     while stop:
@@ -96,7 +95,7 @@ def choose_bundles(leaves: Sequence[Leaf]) -> list[list[Leaf]]:
     for own in uniform.values():
         for members, bits in _alike(own):
             if (
-                bits < _FEWEST_TRELLIS_BITS
+                bits < fits.BUNDLING.fewest_trellis_bits
                 and sum(m.size for m in members) < _LARGEST_SHARER_OF_MANY_SCALES
             ):
                 mixed += members

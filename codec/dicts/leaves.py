@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from codec.distributions.arrays import ArrayType
-from codec.distributions.law import Law, aligned, broadcast_shape, joined_form, to_law
+from codec.distributions.arrays import ArrayType, broadcast_shape
+from codec.distributions.law import Law, aligned, joined_form, to_law
 from codec.distributions.pair import Pair
 from codec.format.budget import Budget
 from codec.util import structures

@@ -10,9 +10,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from codec.distributions import families
-from codec.distributions.arrays import to_floats
+from codec.distributions.arrays import broadcast_shape, to_floats
 from codec.distributions.families import Laplace, Logistic, Normal, StudentT, Uniform
-from codec.distributions.law import broadcast_shape
 from codec.errors import ArgumentError, UnsupportedError
 from codec.shared.elementary import LN2
 from codec.util.types import Shape

@@ -14,6 +14,8 @@ from codec.distributions.adapters.scipy_families import builtin
 from codec.distributions.arrays import (
     FLOAT64_ROUNDING,
     ArrayType,
+    broadcast_shape,
+    gather,
     require_all,
     require_positive,
     rounding_of,
@@ -21,9 +23,6 @@ from codec.distributions.arrays import (
     shares_of_the_largest,
     to_floats,
 )
-from codec.distributions.arrays import MAX_AXES as MAX_AXES
-from codec.distributions.arrays import broadcast_shape as broadcast_shape
-from codec.distributions.arrays import gather as gather
 from codec.distributions.checked_forms import Checked, checked_mixture, checked_scipy
 from codec.distributions.curves import curve_of
 from codec.distributions.forms import Form

@@ -2,7 +2,6 @@
 
 from codec._search import ORDERS as ORDERS
 from codec._search import UNBOUNDED as UNBOUNDED
-from codec._search import divergences as divergences
 from codec._search import log_peaks as log_peaks
 from codec._search import profile as profile
 

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from codec.distributions import divergences
-from codec.distributions.arrays import FLOAT64_ROUNDING, describe_position, gather
-from codec.distributions.law import STUDENT_T, Law, aligned, broadcast_shape
+from codec.distributions.arrays import FLOAT64_ROUNDING, broadcast_shape, describe_position, gather
+from codec.distributions.law import STUDENT_T, Law, aligned
 from codec.distributions.mixtures import MixedForm
 from codec.distributions.resolution import require_room
 from codec.distributions.rows import ROW, Rows, continuous_records

@@ -17,7 +17,7 @@ from codec.format.versions import (
 )
 
 _KEY = Kind("a key or a search key", "keep it secret")
-_KEY_TEXT = re.compile(rb"(\xef\xbb\xbf)?\s*[0-9a-fA-F]{64}\s*")
+KEY_TEXT = re.compile(rb"(\xef\xbb\xbf)?\s*[0-9a-fA-F]{64}\s*")
 _CHECKPOINT_ADVICE = "give it as --model, or run its training again to go on from it"
 _ZIP = b"PK\x03\x04"  # As a .npz file starts, which users have beside their messages.
 
@@ -61,7 +61,7 @@ def _lettered(data: bytes) -> Identity | None:
 
 def identify(data: bytes) -> list[Identity]:
     """One that is certain, or else all that it may be. A message can start with any letter."""
-    if _KEY_TEXT.fullmatch(data):
+    if KEY_TEXT.fullmatch(data):
         return [Identity(_KEY, None, certain=True)]
     if (found := _checkpoint(data) or _lettered(data)) and found.certain:
         return [found]

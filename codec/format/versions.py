@@ -63,34 +63,47 @@ class Lettered(NamedTuple):
     letter: bytes
     kind: Kind
     versions: tuple[int, ...]  # The last is the one written.
-    is_intact: Callable[[bytes], bool]
+    check_of: Callable[[bytes], bytes]  # What a file ends with, from all before it.
     flags: int = 0  # The bits beside the version that tell it from a later row.
 
+    @property
+    def check_bytes(self) -> int:
+        return len(self.check_of(b""))
 
-def _ends_in_crc32(data: bytes) -> bool:
-    return zlib.crc32(data[:-4]).to_bytes(4) == data[-4:]
+    def start(self, flags: int = 0) -> bytes:
+        return self.letter + bytes([self.versions[-1] << VERSION_BITS | flags])
+
+    def closed(self, body: bytes) -> bytes:
+        return body + self.check_of(body)
+
+    def is_intact(self, data: bytes) -> bool:
+        return self.check_of(data[: -self.check_bytes]) == data[-self.check_bytes :]
 
 
-def _ends_in_crc16(data: bytes, first: bytes = b"") -> bool:
-    return crc_hqx(first + data[:-2], 0xFFFF).to_bytes(2) == data[-2:]
+def _crc32(body: bytes) -> bytes:
+    return zlib.crc32(body).to_bytes(4)
 
 
-def _ends_in_crc16_with_length(data: bytes) -> bool:
-    return _ends_in_crc16(data, ((len(data) - 2) % 2**32).to_bytes(4))
+def _crc16(body: bytes) -> bytes:
+    return crc_hqx(body, 0xFFFF).to_bytes(2)
+
+
+def _crc16_with_length(body: bytes) -> bytes:
+    """Without the length, an appended zero byte would pass."""
+    return _crc16((len(body) % 2**32).to_bytes(4) + body)
 
 
 _IMAGE = Kind("an image that codec jscc compressed", "read it with codec jscc decompress")
 _PHOTO = _IMAGE._replace(name="a photo that codec jscc compressed")
 _SIGNAL = Kind("the header of a shared image's signal", "read it with codec.sharing")
 _SHARED = Kind("a shared image", "read it with codec share unpack")
-LETTERED = (
-    Lettered(b"J", _IMAGE, (1,), _ends_in_crc16_with_length),
-    Lettered(b"P", _PHOTO, (1,), _ends_in_crc32),
-    Lettered(b"S", _SIGNAL, (1, 2), _ends_in_crc32, flags=2),
-    Lettered(b"S", _SHARED, (1, 2), _ends_in_crc32),
-)
+IMAGE_FILE = Lettered(b"J", _IMAGE, (1,), _crc16_with_length)
+PHOTO_FILE = Lettered(b"P", _PHOTO, (1,), _crc32)
+SHARED_FILE = Lettered(b"S", _SHARED, (1, 2), _crc32)
+LETTERED = IMAGE_FILE, PHOTO_FILE, SHARED_FILE._replace(kind=_SIGNAL, flags=2), SHARED_FILE
 # It stands before any of those that a passphrase has sealed.
-SALT_HEADER, SALT_HEADER_BYTES = Lettered(b"K", Kind("a salt", ""), (1,), _ends_in_crc16), 20
+SALT_HEADER, SALT_HEADER_BYTES = Lettered(b"K", Kind("a salt", ""), (1,), _crc16), 20
+CHECKPOINT_VERSION = 1
 
 
 def version_of(data: bytes | bytearray) -> Version | None:

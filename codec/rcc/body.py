@@ -10,9 +10,7 @@ from codec.distributions.law import Law
 from codec.errors import DecodeError
 from codec.format.budget import Budget
 from codec.format.labels import read_labels, write_labels
-from codec.format.layouts import layout_bits as layout_bits
-from codec.format.layouts import read_methods, read_shape, write_methods
-from codec.format.layouts import write_shape as write_shape
+from codec.format.layouts import read_methods, read_shape, write_methods, write_shape
 from codec.format.legacy import layouts as legacy
 from codec.format.payload import Reader, Writer
 from codec.rcc.methods.table import METHODS

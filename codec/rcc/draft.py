@@ -10,8 +10,9 @@ from codec.distributions.law import Law
 from codec.distributions.pair import Pair, Place
 from codec.errors import naming
 from codec.format.labels import label_bits
+from codec.format.layouts import layout_bits
 from codec.format.payload import Writer
-from codec.rcc.body import Layout, layout_bits, standard_sample, write_parts
+from codec.rcc.body import Layout, standard_sample, write_parts
 from codec.rcc.few_blocks import Outcome, plan_few_blocks
 from codec.rcc.methods.table import plans_for
 from codec.rcc.pieces import write_payloads

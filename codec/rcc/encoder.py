@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from codec.distributions.law import Law, aligned, broadcast_shape
+from codec.distributions.arrays import broadcast_shape
+from codec.distributions.law import Law, aligned
 from codec.distributions.pair import Pair, Place, require_fine_dtype
 from codec.errors import naming
 from codec.format.payload import Writer

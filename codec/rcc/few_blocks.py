@@ -18,8 +18,8 @@ from codec.rcc.methods.index import RacePart, can_stop, goal_of, search_budget
 from codec.rcc.planning import fits
 from codec.rcc.planning.bias import Sizes, size_blocks
 from codec.rcc.planning.blocks import Blocks, even_bounds
-from codec.rcc.planning.leaks import too_slow_as_one_block
 from codec.rcc.planning.plans import Bias, is_one_token
+from codec.rcc.planning.slack import too_slow_as_one_block
 from codec.rcc.search.noise import RULES
 from codec.rcc.search.races import Races
 from codec.rcc.settings import Settings

@@ -4,10 +4,10 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
-from codec.distributions.law import broadcast_shape
+from codec.distributions.arrays import broadcast_shape
 from codec.distributions.pair import Pair
+from codec.format.layouts import write_shape
 from codec.format.payload import Writer, golomb_bits
-from codec.rcc.body import write_shape
 from codec.rcc.draft import Draft, Request
 from codec.rcc.encoder import piece_octaves, piece_request, pieces_at_once
 from codec.rcc.pieces import LENGTH_ORDER, PIECE_SIZE, Piece, pieces_of

@@ -2,7 +2,6 @@
 
 import secrets
 import struct
-import zlib
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from codec import format as bits
 from codec.errors import ArgumentError, DecodeError
+from codec.format.versions import SHARED_FILE, VERSION_BITS
 from codec.keys import subkey, without_salt
 from codec.learn.data.images import check_size
 from codec.learn.envelope import TAG_BYTES, Envelope
@@ -29,17 +29,13 @@ _ONE_PLANE, _NO_VALUES, _SEALED, _EQUAL_PLANES = 1, 2, 4, 8
 _COLOUR_FLAGS = _ONE_PLANE | _EQUAL_PLANES
 _ENVELOPE = Envelope(
     maker="codec shared",
-    magic=b"S",
-    version=2,
-    known_flags=_COLOUR_FLAGS | _NO_VALUES | _SEALED,
+    format=SHARED_FILE,
+    known_flags={1: _ONE_PLANE | _NO_VALUES, 2: _COLOUR_FLAGS | _NO_VALUES | _SEALED},
     fields=struct.Struct(">HHH"),  # height, width, decoys
     key_purpose="sharing file",
-    checksum=zlib.crc32,
-    checksum_bytes=4,
     max_bytes=MAX_FILE_BYTES,
 )
 _OUTER = replace(_ENVELOPE, key_purpose="sharing cover")
-_VERSION_1 = replace(_ENVELOPE, version=1, known_flags=_ONE_PLANE | _NO_VALUES)  # only read
 _GAIN_BITS = 16
 # AES-SIV bears a repeated nonce: it then shows only whether the two files are the same.
 _NONCE_BYTES = 8
@@ -132,21 +128,20 @@ class Container:
             payload = self._payload(public, entries, True)
         else:
             payload = fixed_length.write_code(self._entropy, public.levels, entries, room)
-        inner = _ENVELOPE.close(start + payload, plain, key)[len(start) : -_ENVELOPE.checksum_bytes]
+        inner = _ENVELOPE.close(start + payload, plain, key)[len(start) : -SHARED_FILE.check_bytes]
         filled = inner + bytes([_END_MARK | colours]) + bytes(room - len(payload))
         return _OUTER.close(start, filled, _cover_key(key, is_signal))
 
     def header(self, data: bytes) -> Header:
         """Check all that needs no key."""
         data = without_salt(data)
-        envelope = _VERSION_1 if int.from_bytes(data[1:2]) >> 4 == 1 else _ENVELOPE
-        body, flags, (height, width, decoys) = envelope.open(data, self._digest)
+        body, flags, (height, width, decoys) = _ENVELOPE.open(data, self._digest)
         try:
             groups = self.count_groups(height, width)
         except ArgumentError as error:
             raise DecodeError(f"the file states a size past the limits: {error}") from None
         entries = self._config.sparsity + decoys
-        return Header(body, envelope.version, flags, (height, width), groups, entries)
+        return Header(body, data[1] >> VERSION_BITS, flags, (height, width), groups, entries)
 
     def read(
         self, header: Header, key: bytes | None, *, whole: bool
@@ -196,7 +191,7 @@ class Container:
         if is_signal:
             return self._entropy.flat_bytes(groups, entries) + _GAIN_BITS // 8
         usual = fixed_length.usual_bytes(self._entropy, groups, entries)
-        rest = _ENVELOPE.header_bytes + TAG_BYTES + secret_bytes + _ENVELOPE.checksum_bytes
+        rest = _ENVELOPE.header_bytes + TAG_BYTES + secret_bytes + SHARED_FILE.check_bytes
         left = int(_GROWTH * (usual + rest)) - rest - _COVER_BYTES
         return max(left, int(_LEAST_ROOM * usual) + 2)
 

@@ -179,12 +179,10 @@ void bind_rows(py::module_& module) {
 void bind_planning(py::module_& module) {
   module.attr("ORDERS") = Floats(kOrderCount, kOrders);
   module.attr("UNBOUNDED") = kUnbounded;
-  for (const auto& [name, function] :
-       {std::pair("divergences", &divergence), std::pair("log_peaks", &log_peak)})
-    module.def(name, [function = function](const Records& records, const Floats& class_data) {
-      const Rows rows = rows_of(records, class_data);
-      return mapped<double>(rows.size, [&](size_t i) { return function(rows, rows[i]); });
-    });
+  module.def("log_peaks", [](const Records& records, const Floats& class_data) {
+    const Rows rows = rows_of(records, class_data);
+    return mapped<double>(rows.size, [&](size_t i) { return log_peak(rows, rows[i]); });
+  });
   module.def("profile", [](const Records& records, const Floats& class_data, double tolerance) {
     const Rows rows = rows_of(records, class_data);
     return mapped<double>(rows.size,

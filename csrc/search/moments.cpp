@@ -73,8 +73,6 @@ void integrate_moments(const Rows& rows, const Row& row, double kl, Profile& pro
     profile.moments[j] = kOrders[j] * kl + std::log(sums[j] / mass);
 }
 
-}  // namespace
-
 double divergence(const Rows& rows, const Row& row) {
   if (row.is_gaussian()) {
     const double excess = row.scale - 1;
@@ -88,6 +86,8 @@ double divergence(const Rows& rows, const Row& row) {
   if (!(mass > 0)) return kUnbounded;  // A window that misses q.
   return std::max(total / mass, 0.0) + (row.classes ? 0 : kQuadratureError);
 }
+
+}  // namespace
 
 Profile profile_of(const Rows& rows, const Row& row, double tolerance) {
   const double kl = divergence(rows, row), peak = log_peak(rows, row);

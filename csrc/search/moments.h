@@ -25,8 +25,7 @@ struct Profile {
   }
 };
 
-// Both are in closed form for two normals, and otherwise by Gauss's quadrature.
-double divergence(const Rows& rows, const Row& row);
+// In closed form for two normals, and otherwise by Gauss's quadrature.
 Profile profile_of(const Rows& rows, const Row& row, double tolerance);
 
 }  // namespace codec

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import codec
-from codec.rcc.polar import chunks
+from codec.rcc.polar import chunks, sizes
 from csrc.polar import reference
 from tests.core import polar_law
 from tests.core.cases import LEVEL, PRIOR
@@ -20,7 +20,7 @@ def failures(found):
 @pytest.fixture
 def early_ending(monkeypatch):
     """After two levels q/p is far from linear, so that much rests on the ending."""
-    monkeypatch.setattr(chunks, "_LEVEL_BITS", np.inf)
+    monkeypatch.setattr(sizes, "STOPPING", sizes.STOPPING._replace(level_bits=np.inf))
 
 
 @pytest.mark.parametrize("name", polar_law.CHECKS)

@@ -14,16 +14,17 @@ HERE = Path(__file__).parent
 A, B = "POSITIONAL_OR_KEYWORD a", "POSITIONAL_OR_KEYWORD b=1"
 
 
-def test_nothing_documented_has_changed_but_the_accepted_breaks():
-    [release] = HERE.glob("*.json")
+@pytest.mark.parametrize("release", sorted(HERE.glob("*.json")), ids=lambda path: path.stem)
+def test_nothing_documented_has_changed_but_the_accepted_breaks(release):
     found = list(breaks(json.loads(release.read_text()), surface()))
-    assert [own for own in found if not any(re.search(name, own) for name in ACCEPTED)] == []
-    assert [name for name in ACCEPTED if not any(re.search(name, own) for own in found)] == []
+    accepted = ACCEPTED.get(release.stem, {})
+    assert [own for own in found if not any(re.search(name, own) for name in accepted)] == []
+    assert [name for name in accepted if not any(re.search(name, own) for own in found)] == []
 
 
 def test_the_changelog_tells_of_each_accepted_break():
     text = " ".join((HERE.parents[1] / "CHANGELOG.md").read_text(encoding="utf-8").split())
-    assert [words for words in ACCEPTED.values() if words not in text] == []
+    assert [words for own in ACCEPTED.values() for words in own.values() if words not in text] == []
 
 
 def test_only_what_the_docs_show_is_recorded():

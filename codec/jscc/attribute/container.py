@@ -3,7 +3,6 @@
 import math
 import secrets
 import struct
-from binascii import crc_hqx
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +13,7 @@ import codec
 from codec import format as bits
 from codec.channels import noise_std
 from codec.errors import DecodeError
+from codec.format.versions import IMAGE_FILE
 from codec.jscc.attribute.prior import CELLS_PER_UNIT, REACH, Prior
 from codec.keys import Secret, opening_key, sealing_key, subkey, without_salt
 from codec.learn.data.images import MAX_PIXELS
@@ -27,14 +27,10 @@ MAX_FILE_BYTES = 2**16
 _QUANTISED, _HAS_SIZE = 1, 2
 _ENVELOPE = Envelope(
     maker="codec jscc compressed",
-    magic=b"J",
-    version=1,
-    known_flags=_QUANTISED | _HAS_SIZE,
+    format=IMAGE_FILE,
+    known_flags={1: _QUANTISED | _HAS_SIZE},
     fields=struct.Struct(">IB"),  # seed, scale or step
     key_purpose="jscc file",
-    # It covers the length, or an appended zero byte would pass.
-    checksum=lambda body: crc_hqx(len(body).to_bytes(4) + body, 0xFFFF),
-    checksum_bytes=2,
     max_bytes=MAX_FILE_BYTES,
 )
 _SIZE = struct.Struct(">II")

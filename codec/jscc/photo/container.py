@@ -8,7 +8,6 @@ import bisect
 import math
 import secrets
 import struct
-import zlib
 from dataclasses import dataclass
 from functools import cache
 
@@ -20,23 +19,20 @@ from torch import Tensor
 from codec import format as bits
 from codec.channels import capacity_bits
 from codec.errors import ArgumentError, DecodeError
+from codec.format.versions import PHOTO_FILE
 from codec.jscc.photo.codeword import EXTRA_SYMBOLS, HIGHEST_GAIN, LOWEST_GAIN
 from codec.jscc.photo.layout import HIGHEST_RATIO, LOWEST_RATIO, Layout, checked_snr
 from codec.keys import Secret, opening_key, without_salt
 from codec.learn.envelope import Envelope
 
-MAGIC = b"P"
 MAX_FILE_BYTES = 2**25
 
 _ENVELOPE = Envelope(
     maker="the photo model compressed",
-    magic=MAGIC,
-    version=1,
-    known_flags=0,
+    format=PHOTO_FILE,
+    known_flags={1: 0},
     fields=struct.Struct(">QHHIh"),  # salt, height, width, symbols, hundredths of a dB
     key_purpose="jscc photo file",
-    checksum=zlib.crc32,
-    checksum_bytes=4,
     max_bytes=MAX_FILE_BYTES,
 )
 _SECRET = struct.Struct(">BfffI")  # colours, gain, step, noise, the payload's length
@@ -85,7 +81,7 @@ def pack(contents: Contents, digest: bytes, key: bytes) -> bytes:
 
 
 def is_photo_file(data: bytes) -> bool:
-    return without_salt(data).startswith(MAGIC)
+    return without_salt(data).startswith(PHOTO_FILE.letter)
 
 
 def stated_size(data: bytes, digest: bytes) -> tuple[int, int]:

@@ -16,9 +16,8 @@ import torch
 from torch import Tensor
 
 from codec.errors import ArgumentError, DecodeError
+from codec.format.versions import CHECKPOINT_VERSION
 from codec.util.files import StrPath, atomic_write
-
-FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,7 @@ def _serialised(kind: str, config: Mapping[str, Any], tensors: Mapping[str, Tens
     }
     text = json.dumps(config, sort_keys=True)
     header = {
-        "format": FORMAT_VERSION,
+        "format": CHECKPOINT_VERSION,
         "kind": kind,
         "config": text,
         "sha256": _digest(text, stored).hex(),
@@ -98,7 +97,7 @@ def parse_checkpoint(data: bytes, kind: str, name: object) -> Checkpoint:
     try:
         length = int.from_bytes(data[:8], "little")
         header = json.loads(json.loads(data[8 : 8 + length])["__metadata__"]["codec"])
-        if header["format"] != FORMAT_VERSION:
+        if header["format"] != CHECKPOINT_VERSION:
             raise DecodeError(f"{name} has checkpoint format {header['format']!r}: upgrade codec")
         if header["kind"] != kind:
             raise DecodeError(f"{name} holds a {header['kind']!r} checkpoint, not a {kind!r} one")

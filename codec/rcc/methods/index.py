@@ -17,7 +17,6 @@ from codec.rcc.planning.bias import MAX_SEARCH, Goal, size_blocks
 from codec.rcc.planning.blocks import Blocks
 from codec.rcc.planning.cuts import budget_for, log_ratio_variances, plan_blocks, plan_normal_blocks
 from codec.rcc.planning.index_sizes import expected_index_bits, has_lone_widths
-from codec.rcc.planning.leaks import affordable_budget
 from codec.rcc.planning.plans import (
     Bias,
     Context,
@@ -30,6 +29,7 @@ from codec.rcc.planning.plans import (
     exact_method,
 )
 from codec.rcc.planning.prospects import is_small, likely_size
+from codec.rcc.planning.slack import affordable_budget
 from codec.rcc.search.noise import PFR, REJECTION, RULES
 from codec.rcc.search.races import Races
 from codec.rcc.settings import DEFAULT_EFFORT, Settings

@@ -99,5 +99,13 @@ class Choice(NamedTuple):
     outliers_part_bits: float = 30  # Beside their labels and values.
 
 
+class Bundling(NamedTuple):
+    """Of a dict's small leaves."""
+
+    fixed_bits: float = 70  # Of a bundle: a layout, a trellis's design and a chunk's numbers.
+    fewest_trellis_bits: float = 150  # With fewer, a search may do better: it takes any scales.
+    scale_steps_per_octave: float = 8  # Leaves within one step are sorted by their energy.
+
+
 DITHER, HYBRID, SLICE = Dither(), Hybrid(), Slice()
-SEARCH, RANK, CHOICE = Search(), Rank(), Choice()
+SEARCH, RANK, CHOICE, BUNDLING = Search(), Rank(), Choice(), Bundling()

@@ -10,6 +10,7 @@ from codec.distributions.curves import Curves, curve_of
 from codec.distributions.law import Law
 from codec.distributions.pair import Pair
 from codec.errors import DecodeError
+from codec.rcc.polar import sizes
 from codec.rcc.polar.ending import Cells, ending_of
 from codec.rcc.settings import Progress
 from codec.shared.philox import Source, uniform_pairs
@@ -18,12 +19,9 @@ from codec.util.types import Floats, Ints, Shape
 _ENDING, _REHEARSAL = 134, 135  # Domains of the encoder's own noise.
 _ENDED_AT_ONCE = 2**13  # Coordinates, so that the ending's arrays stay in the cache.
 
-# When to end. These decide the size and the time, and never the distribution.
-_REJECTIONS_PER_ROUGHNESS = 0.1
-_LEVEL_BITS = 4  # What one more level costs, where it has next to nothing to say.
 _SHARE_FOR_SPEED = 2**-11  # Of a long codeword, which rejections may add to spare a level.
 _REAL_BITS, _INTEGER_BITS = 58, 4  # Of a rejected coordinate's value.
-_REHEARSED, _REHEARSAL_MARGIN = 512, 8
+_REHEARSED = 512  # Coordinates.
 _USUAL_LEVELS = 20  # For progress.
 
 
@@ -88,10 +86,11 @@ class ChunkEncoder:
         each = math.log2(len(self._chunk.positions)) + (
             _INTEGER_BITS if self._discrete else _REAL_BITS
         )
-        affordable = (_LEVEL_BITS + _SHARE_FOR_SPEED * self._digits.bits) / each
+        fit = sizes.STOPPING
+        affordable = (fit.level_bits + _SHARE_FOR_SPEED * self._digits.bits) / each
         return (
-            roughness * _REJECTIONS_PER_ROUGHNESS <= affordable
-            and self._rehearsed_rejections() <= _REHEARSAL_MARGIN * affordable
+            roughness * fit.rejections_per_roughness <= affordable
+            and self._rehearsed_rejections() <= fit.rehearsal_margin * affordable
         )
 
     def _rehearsed_rejections(self) -> float:

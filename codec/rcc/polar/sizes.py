@@ -101,4 +101,12 @@ class Trials(NamedTuple):
     variance_per_bit: float = 4  # A rough bound, for a chunk's size.
 
 
-TRIALS = Trials()
+class Stopping(NamedTuple):
+    """When a chunk ends. These decide the size and the time, and never the distribution."""
+
+    rejections_per_roughness: float = 0.1
+    level_bits: float = 4  # What one more level costs, where it has next to nothing to say.
+    rehearsal_margin: float = 8  # A rehearsal must see so many times too many rejections to go on.
+
+
+TRIALS, STOPPING = Trials(), Stopping()

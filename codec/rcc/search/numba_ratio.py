@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from codec._search import joint_race
-from codec.distributions.law import Law, gather
+from codec.distributions.arrays import gather
+from codec.distributions.law import Law
 from codec.rcc.settings import Progress
 from codec.shared.philox import Source
 from codec.shared.quantiles import CATEGORICAL

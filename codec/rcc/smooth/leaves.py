@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from torch import Tensor
 
 from codec.distributions.adapters.adapt import adapt
+from codec.distributions.arrays import broadcast_shape
 from codec.distributions.differentiable import (
     Classes,
     Continuous,
@@ -15,10 +16,9 @@ from codec.distributions.differentiable import (
     differentiable,
 )
 from codec.distributions.families import Laplace, Logistic, Normal, Uniform
-from codec.distributions.law import broadcast_shape
 from codec.distributions.mappings import apply, rebased, unexpanded
 from codec.errors import ArgumentError, UnsupportedError
-from codec.rcc.body import layout_bits
+from codec.format.layouts import layout_bits
 from codec.rcc.methods.polar import MOST_CLASSES
 from codec.rcc.planning import fits
 from codec.rcc.polar import sizes as polar
