@@ -1,7 +1,7 @@
 """At a release, `python -m tests.released.record > tests/released/RELEASE.json` records a promise.
 
-That is the part of the surface which its README and docs show as code. Earlier records stay, since a
-name that has left the manual is still promised.
+That is the part of the surface which its README and docs show as code. Earlier records stay, since
+a name that has left the manual is still promised.
 """
 
 import json
