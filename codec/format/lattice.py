@@ -18,6 +18,7 @@ from codec.format.payload import Reader, Writer, golomb_bits, signed_bits
 from codec.shared.elementary import LN2
 from codec.util.types import Floats, Ints
 
+TYPICAL_STEP = 2.88  # In the error's scales: the geometric mean of 2 sqrt(chi2_3).
 _MAX_SPREAD, _MAX_CENTRE = 1024, 2**50
 _CODE, _SPREAD, _CENTRE = "a lattice's model", "a lattice's spread", "a lattice's centre"
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from codec import _trellis
 from codec.errors import DecodeError
-from codec.format.lattice import Bulk, fit_bulk
+from codec.format.lattice import TYPICAL_STEP, Bulk, fit_bulk
 from codec.format.payload import Reader, Writer
 from codec.format.versions import REPORT_BY_DITHER, REPORT_BY_TRELLIS, VERSION_BITS
 from codec.privacy.layered import OUT_OF_REACH, Lattices, read_rounded, write_rounded
@@ -32,7 +32,6 @@ _PIECE_SIZE = 2**18
 _DIMENSIONS_TIMES_CHUNK, _MOST_TRELLIS_DIMENSIONS = 2**24, 2**18
 _FINEST_TRELLIS_SCALE = 2.0**-22  # Under this a float64 rotation would blur the noise.
 _MEMORY, _PASSES = 10, 3
-_TYPICAL_STEP = 2.88  # In scales: the geometric mean of 2 sqrt(chi2_3).
 _SURPRISE = 12  # The noise is so many scales longer than sqrt(dimensions) once in 10^31.
 
 
@@ -54,7 +53,7 @@ class _Choice(NamedTuple):
 def _choose(dimensions: int, scale: float) -> _Choice:
     """By the expected sizes for a point of full length in a random direction."""
     spread, piece = np.array([dimensions**-0.5]), min(dimensions, _PIECE_SIZE)
-    model, dither_bits = fit_bulk(np.zeros(piece), spread, np.array([_TYPICAL_STEP * scale]))
+    model, dither_bits = fit_bulk(np.zeros(piece), spread, np.array([TYPICAL_STEP * scale]))
     if _has_trellis(dimensions) and scale >= _FINEST_TRELLIS_SCALE:
         sizes, energy = _chunk_sizes(dimensions), 1 / (dimensions * scale**2)
         quantiser = Quantiser(_MEMORY, best_haze_bits(int(sizes[0]), math.log2(1 + energy) / 2))

@@ -14,7 +14,7 @@ import numpy as np
 from codec._native import dither_cells, dither_lattices, exp_each
 from codec.distributions.pair import Pair
 from codec.format.fields import FRACTION_BITS, Field, cheapest_field_below, long_axes
-from codec.format.lattice import Bulk, fit_bulk, read_cells, write_cells
+from codec.format.lattice import TYPICAL_STEP, Bulk, fit_bulk, read_cells, write_cells
 from codec.format.payload import Reader, Writer
 from codec.rcc.planning import fits
 from codec.rcc.planning.plans import Context, ExactPlan, Job, Outline, Plan, Workers
@@ -25,7 +25,6 @@ from codec.util.types import Floats, Ints, Shape
 _LEVEL = "a dither's scale"
 _LEVELS_PER_OCTAVE = 64
 _LEVELS = range(-128 * _LEVELS_PER_OCTAVE, 128 * _LEVELS_PER_OCTAVE + 1)
-_TYPICAL_STEP = 2.88  # The geometric mean of 2 sqrt(chi2_3).
 # A point within this many scales of zero is within 2^61 of the smallest steps.
 _FARTHEST_POINT = 2.0**42
 _FARTHEST_NOISE = 9  # In scales. No normal that a float64 uniform gives lies further out.
@@ -82,7 +81,7 @@ class _Coding:
         noise = wanted_scales - scales
         noise *= wanted_scales + scales
         np.sqrt(np.maximum(noise, 0, out=noise), out=noise)
-        bulk, cell_bits = fit_bulk(means, noise, _TYPICAL_STEP * scales)
+        bulk, cell_bits = fit_bulk(means, noise, TYPICAL_STEP * scales)
         return cls(levels, scales, noise, bulk, levels.bits() + cell_bits)
 
 
