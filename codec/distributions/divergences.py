@@ -22,6 +22,7 @@ _CLOSED_PRIORS = (NORMAL, UNIFORM, LAPLACE, TRUNCATED_NORMAL)
 _AT_ONCE = 2**12  # Coordinates, so that a quadrature's arrays stay in the cache.
 _SUMMED_PLACES = np.array([[2.0**-36], [-(2.0**-36)]])  # The ends of a sum over integers.
 _MOST_TERMS = 2**8
+_LEAST_DIVISOR = 1e-300  # Weights are at most 1, so their ratio stays finite.
 
 
 def of_normals(means: Floats, scales: Floats) -> Floats:
@@ -51,9 +52,12 @@ def _total(weights: Floats, factors: Floats | None = None) -> Floats:
 
 def of_tables(q: Floats, p: Floats, true_log_p: Floats | None) -> Floats:
     """From weights, in the shape that they broadcast to."""
-    own, cross = _total(q, _finite_logs(q)), _total(q, _finite_logs(p, true_log_p))
+    if q.shape == p.shape and p.min(initial=1) > _LEAST_DIVISOR:  # One logarithm serves for two.
+        nats = _total(q, _finite_logs(q / p))
+    else:
+        nats = _total(q, _finite_logs(q)) - _total(q, _finite_logs(p, true_log_p))
     q_total = _total(q)
-    return np.asarray(np.maximum((own - cross) / q_total + np.log(_total(p) / q_total), 0))
+    return np.asarray(np.maximum(nats / q_total + np.log(_total(p) / q_total), 0))
 
 
 def _mean_overshoot(family: int, distances: Floats) -> Floats:
