@@ -109,6 +109,7 @@ def claim(uses: Iterable[Use], refusal: str) -> Iterator[None]:
     """
     record, ticket = _record, object()
     claimed = _pages_of(uses)
+    del uses  # They may hold a copy of a large photo.
     try:
         with _lock:
             if claimed is None or record.conflicts_with(claimed):

@@ -4,6 +4,7 @@ import signal
 import struct
 import threading
 import tracemalloc
+import weakref
 
 import numpy as np
 import pytest
@@ -152,3 +153,11 @@ def test_rows_are_hashed_by_siphash_with_their_index(monkeypatch, path):
 def test_it_does_not_show_which_calls_were_alike():
     assert passes(use("k", "a" * 100), use("l", "a" * 100))
     assert len(set(np.frombuffer(b"".join(used_once._record.pages.values()), np.uint64))) == 200
+
+
+def test_a_claim_does_not_keep_its_rows_alive():
+    rows = np.ones((3, 100), np.uint8)
+    alive, claimed = weakref.ref(rows), claim([Use(("test", "k"), rows)], "refused")
+    del rows
+    with claimed:
+        assert alive() is None
